@@ -1,0 +1,1 @@
+"""What a machine is: the NVML query, visibility, architectures and profiles."""

@@ -1,0 +1,49 @@
+"""A machine, as the tests will see it."""
+
+import msgspec
+
+from gpurun.base.words import counted
+from gpurun.hardware import architectures
+
+
+class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
+    index: int  # NVML's absolute number, never CUDA's ordinal
+    uuid: str | None
+    name: str
+    sm: int
+    memory_gb: float | None  # decimal; unknown is never zero
+    mig: bool = False
+
+    @property
+    def selector(self) -> str:
+        """Its entry in CUDA_VISIBLE_DEVICES, under PCI_BUS_ID order. Some libraries break on UUIDs."""
+        return self.uuid if self.mig and self.uuid else str(self.index)
+
+
+class Machine(msgspec.Struct, frozen=True):
+    architecture: str
+    simulated: bool
+    gpus: tuple[Gpu, ...]  # the visible ones, in visible order
+    driver: str | None = None
+    cuda: str | None = None
+
+    @classmethod
+    def of(
+        cls, *gpus: Gpu, driver: str | None = None, cuda: str | None = None, simulated: bool = False
+    ) -> "Machine":
+        return cls(architectures.label(gpus[0].sm if gpus else 0), simulated, gpus, driver, cuda)
+
+    @property
+    def sm(self) -> int:
+        return self.gpus[0].sm if self.gpus else architectures.CPU
+
+    @property
+    def title(self) -> str:
+        """As in `sm_90 (8 × NVIDIA H100)`."""
+        names = [gpu.name for gpu in self.gpus]
+        cards = [f"{names.count(n)} × {n}" if names.count(n) > 1 else n for n in dict.fromkeys(names)]
+        if set(names) == {self.architecture}:
+            cards = [counted(len(names), "GPU")]
+        return (
+            f"{self.architecture} ({', '.join(cards) or 'no GPU'}{', simulated' if self.simulated else ''})"
+        )

@@ -1,0 +1,79 @@
+"""Profiles: a machine named by an architecture or a product, or saved in a file."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from gpurun.base import documents, files, limits
+from gpurun.base.errors import IncompleteError, InputError
+from gpurun.base.words import listed
+from gpurun.hardware import architectures
+from gpurun.hardware.architectures import CPU, Target
+from gpurun.hardware.machine import Gpu, Machine
+
+FORMAT = 1
+
+
+class _Saved(Machine, frozen=True):
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class Profile:
+    text: str
+    target: Target
+    count: int
+    saved: Machine | None = None
+
+    def imagine(self) -> Machine:
+        """The machine that this profile stands for."""
+        if self.saved:
+            return Machine.of(
+                *self.saved.gpus, driver=self.saved.driver, cuda=self.saved.cuda, simulated=True
+            )
+        if len(self.target.members) > 1:
+            choices = listed(map(architectures.label, self.target.members))
+            raise InputError(f"Profile {self.text!r} is several architectures. Name one of {choices}.")
+        [sm], product = self.target.members, self.target.product
+        name, memory = (f"NVIDIA {product.name}", product.memory_gb) if product else (self.target.label, None)
+        return Machine.of(
+            *(Gpu(index, None, name, sm, memory) for index in range(self.count)), simulated=True
+        )
+
+    def require(self, machine: Machine) -> None:
+        """The first visible GPU must fit, and at least `count` in all."""
+        product = self.target.product
+        fits = [product.is_named(gpu.name) if product else self.target.admits(gpu.sm) for gpu in machine.gpus]
+        if not (fits[0] and sum(fits) >= self.count if fits else self.count == 0):
+            raise IncompleteError(f"--require {self.text}: this machine is {machine.title}.")
+
+
+def parse(text: str) -> Profile:
+    path = Path(files.portable(text))
+    if path.suffix in (".json", ".gz") or "/" in str(path):
+        return _load(text, path)
+    counted = re.fullmatch(r"\s*(\d{1,9})\s*[x×*]\s*(\w.*)", text, re.IGNORECASE)
+    try:
+        target = architectures.parse(counted[2] if counted else text)
+    except ValueError as error:
+        if path.is_file():
+            return _load(text, path)
+        raise InputError(f"Profile {text!r}: {error}") from None
+    count = int(counted[1]) if counted else 1
+    if not 1 <= count <= limits.GPUS:
+        raise InputError(
+            f"Profile {text!r}: the count must be from 1 to {limits.GPUS}. For no GPU, say 'cpu'."
+        )
+    return Profile(text, target, 0 if target.members == (CPU,) else count)
+
+
+def encode(machine: Machine) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(_Saved(*msgspec.structs.astuple(machine)))) + b"\n"
+
+
+def _load(text: str, path: Path) -> Profile:
+    saved = documents.load(path, _Saved, kind="profile", newest=FORMAT, limit=limits.PROFILE_BYTES)
+    alike = sum(gpu.sm == saved.sm for gpu in saved.gpus)
+    return Profile(text, Target(saved.architecture, (saved.sm,)), alike, saved)
