@@ -1,0 +1,1 @@
+"""From TOML to frozen, validated suites, and their expressions."""
