@@ -1,0 +1,117 @@
+"""Notices which of the functions that [[calls]] rules name are entered during a case's call phase."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+import pytest
+
+from .messages import Facts, Result
+from .observer import Witness
+
+_monitoring: Any = getattr(sys, "monitoring", None)
+# Where decorators and descriptors keep what they wrap.
+_WRAPPED = ("__wrapped__", "__func__", "fget", "func", "fn", "py_func")
+
+
+class Watch(Witness):
+    def __init__(self, targets: list[str]) -> None:
+        self._targets = targets
+        self._codes: dict[str, CodeType] = {}
+        self._watched: set[int] = set()  # by id, since two functions' code may compare equal
+        self._entered: set[int] = set()
+        self._called: list[str] = []
+        if targets and not _monitoring:
+            threading.setprofile(self._profile)  # from the start, for threads that outlive a case
+
+    def resolve(self, facts: Facts) -> None:
+        for target in self._targets:
+            try:
+                self._codes[target] = _find(target)
+            except LookupError as error:
+                facts.not_functions[target] = str(error)
+            except (Exception, pytest.skip.Exception) as error:
+                facts.unimportable[target] = f"its module cannot be imported: {error}"
+        self._watched = set(map(id, self._codes.values()))
+        if self._codes and _monitoring:
+            tool = next(number for number in (4, 3, 5, 2, 0) if _monitoring.get_tool(number) is None)
+            _monitoring.use_tool_id(tool, "gpurun")
+            start = _monitoring.events.PY_START
+            _monitoring.register_callback(tool, start, lambda code, offset: self._entered.add(id(code)))
+            for code in self._codes.values():
+                _monitoring.set_local_events(tool, code, start)
+
+    def _profile(self, frame: FrameType, event: str, argument: object) -> None:
+        if event == "call" and id(frame.f_code) in self._watched:
+            self._entered.add(id(frame.f_code))
+
+    def start(self, item: pytest.Item) -> None:
+        self._called = []
+
+    @contextlib.contextmanager
+    def calling(self, item: pytest.Item) -> Iterator[None]:
+        self._entered.clear()
+        previous = sys.getprofile()
+        if not _monitoring:
+            sys.setprofile(self._profile)
+        try:
+            yield
+        finally:
+            if not _monitoring:
+                sys.setprofile(previous)
+            self._called = [target for target, code in self._codes.items() if id(code) in self._entered]
+
+    def amend(self, item: pytest.Item, result: Result) -> None:
+        result.called = self._called
+
+
+def _find(target: str) -> CodeType:
+    module, _, qualified = target.partition(":")
+    found: Any = importlib.import_module(module)
+    for name in qualified.split("."):
+        owner = found
+        found = inspect.getattr_static(owner, name, None) or getattr(owner, name, None)
+        if found is None:
+            near = difflib.get_close_matches(name, dir(owner), n=1)
+            raise LookupError(
+                f"there is no {name!r} there." + (f" Did you mean {near[0]!r}?" if near else "")
+            )
+    functions = [one for one in _layers(found, set()) if inspect.isfunction(one)]
+    if inspect.isclass(found) or not functions:
+        raise LookupError(f"it is a {type(found).__name__}, not a Python function. Name one that calls it.")
+    # Decorated functions share their wrapper's code, so watch the one that was written under this name.
+    return next((f.__code__ for f in reversed(functions) if f.__code__.co_name == name), None) or _innermost(
+        found
+    )
+
+
+def _layers(value: Any, seen: set[int]) -> Iterator[Any]:
+    """A callable and all that it may wrap, even where a decorator forgot functools.wraps."""
+    if id(value) in seen or len(seen) > 200 or inspect.isclass(value) or inspect.ismodule(value):
+        return
+    seen.add(id(value))
+    yield value
+    inner = [getattr(value, name, None) for name in _WRAPPED] + list(getattr(value, "__dict__", {}).values())
+    for cell in getattr(value, "__closure__", None) or ():
+        with contextlib.suppress(ValueError):
+            inner.append(cell.cell_contents)
+    for one in filter(callable, inner):
+        yield from _layers(one, seen)
+
+
+def _innermost(value: Any) -> CodeType:
+    """For an alias, whose code has another name."""
+    wrapped = (getattr(value, name, None) for name in _WRAPPED)
+    if inner := next(filter(callable, wrapped), None):
+        return _innermost(inner)
+    if not inspect.isfunction(value):
+        raise LookupError(f"it is a {type(value).__name__}, not a Python function. Name one that calls it.")
+    return value.__code__

@@ -1,0 +1,138 @@
+"""Names the collected cases, and describes them as plain data."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+from _pytest.compat import NOTSET
+
+from . import paths
+from .collection import Collection
+from .messages import Found, Function, Item
+from .plain import ADDRESS, plain
+
+_CHUNK = 1000
+
+
+class Catalogue:
+    def __init__(self, session: pytest.Session, collection: Collection) -> None:
+        self.entries: dict[str, None] = {}  # those that yielded something
+        self.items: dict[str, pytest.Item] = {}
+        self._collection = collection
+        self._left_out = set(map(id, collection.deselected)) - set(map(id, session.items))
+        self._plain: dict[int, Any] = {}
+        listed = self._listed(list({id(one): one for one in session.items + collection.deselected}.values()))
+        self._name_all(listed)
+
+    def _listed(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """The items that the suite's entries name, and the other cases of the same functions."""
+        entries = self._collection.entries
+        for entry in entries:
+            if any(map(entry.overlaps, self._collection.uncollected)):
+                self.entries[entry.text] = None
+        covering: dict[object, list[int]] = {}
+        ranked = []
+        for item in items:
+            if item.path not in covering:
+                covering[item.path] = [n for n, entry in enumerate(entries) if entry.covers(str(item.path))]
+            node, candidates = item.nodeid.partition("::")[2], covering[item.path]
+            naming = [n for n in candidates if entries[n].names(node)]
+            for n in naming:
+                self.entries[entries[n].text] = None
+            if candidates and not naming:
+                naming = [
+                    n for n in candidates if entries[n].node.partition("[")[0] == node.partition("[")[0]
+                ]
+                if not naming:
+                    continue
+                self._left_out.add(id(item))
+            ranked.append((naming[0] if naming else len(entries), item))
+        if any(entry.node for entry in entries):
+            ranked.sort(key=lambda pair: pair[0])  # pytest runs node ids in the order given
+        return [item for _, item in ranked]
+
+    def _name_all(self, items: list[pytest.Item]) -> None:
+        stems = [ADDRESS.sub("0x", nodeid(item)) for item in items]
+        counts = collections.Counter(stem for stem, _ in set(zip(stems, map(_position, items))))
+        for stem, item in zip(stems, items):
+            # Twins go by the positions of their parameters, which hold whatever shuffles or deselects them.
+            key = stem if counts[stem] == 1 else f"{stem}#{_position(item)}"
+            self.items.setdefault(key, item)  # an item that two entries reach counts once
+
+    def describe(self, supplied: set[object]) -> Iterator[Found]:
+        runs = itertools.groupby(self.items.items(), lambda pair: (pair[1].parent, _name(pair[1])))
+        for (_, name), run in runs:
+            while chunk := list(itertools.islice(run, _CHUNK)):
+                first = chunk[0][1]
+                line = first.location[1]
+                function = Function(
+                    nodeid(first).removesuffix(first.name) + name,
+                    name,
+                    str(first.path),
+                    paths.shown(str(first.path)),
+                    None if line is None else line + 1,
+                    getattr(first, "function", None) in supplied,
+                )
+                shared = _wide_fixtures(first)
+                yield Found(function, [self._item(key, item, shared) for key, item in chunk])
+
+    def _item(self, key: str, item: pytest.Item, shared: dict[str, str]) -> Item:
+        params = getattr(getattr(item, "callspec", None), "params", {})
+        marks = {mark.name: mark for mark in item.iter_markers()}
+        described = Item(key, {n: self._value(v) for n, v in params.items() if v is not NOTSET}, list(marks))
+        described.nodeid = nodeid(item) if "0x" in key or "#" in key else None
+        described.selected = id(item) not in self._left_out
+        described.empty = len(described.params) < len(params)
+        indices = _indices(item)
+        held = [
+            f"{home}:{name}:{indices.get(name)}" for name, home in shared.items() if home or name in indices
+        ]
+        described.fixtures = " ".join(held) or None
+        if group := marks.get("xdist_group"):
+            described.bound = str(group.args[0] if group.args else group.kwargs.get("name", "default"))
+        return described
+
+    def _value(self, value: object) -> Any:
+        if id(value) not in self._plain:
+            self._plain[id(value)] = plain(value)
+        return self._plain[id(value)]
+
+    def constants(self, names: list[str]) -> dict[str, dict[str, Any]]:
+        modules = {item.path: getattr(item, "module", None) for item in self.items.values()} if names else {}
+        return {
+            paths.shown(os.fspath(path)): {
+                n: plain(vars(module)[n], 100_000) for n in names if n in vars(module)
+            }
+            for path, module in modules.items()
+            if module
+        }
+
+
+def nodeid(item: pytest.Item) -> str:
+    """pytest's, with the path from the suite's root instead of the rootdir."""
+    return f"{paths.shown(str(item.path))}::{item.nodeid.partition('::')[2] or item.name}"
+
+
+def _name(item: pytest.Item) -> str:
+    return getattr(item, "originalname", item.name)
+
+
+def _indices(item: pytest.Item) -> dict[str, int]:
+    return getattr(getattr(item, "callspec", None), "indices", {})
+
+
+def _position(item: pytest.Item) -> str:
+    return ".".join(map(str, _indices(item).values()))
+
+
+def _wide_fixtures(item: pytest.Item) -> dict[str, str]:
+    """The fixtures that outlive a case, each with the node that holds it."""
+    homes = {"class": item.parent.nodeid if item.parent else "", "module": str(item.path)}
+    homes.update(package=str(item.path.parent), session="")
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    return {name: homes[d[-1].scope] for name, d in definitions.items() if d and d[-1].scope in homes}

@@ -1,0 +1,111 @@
+"""Steers pytest's collection, so that one bad file costs that file and no other."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import entries, outcomes, paths
+from .link import Link
+from .messages import Collecting, Result, Uncollected
+
+
+class Collection:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._avoid = list(link.job.avoid)
+        self._stack: list[str] = []
+        self.entries = [entries.read(text) for text in link.job.entries]
+        self.files: dict[str, None] = {}
+        self.uncollected = list(link.job.avoid)
+        self.deselected: list[pytest.Item] = []
+
+    @property
+    def arguments(self) -> list[str]:
+        return list(dict.fromkeys(argument for entry in self.entries for argument in entry.arguments))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        """No hook surrounds a conftest's import, and pytest gives up altogether if an early one fails."""
+        plugins: Any = early_config.pluginmanager
+        real = plugins._importconftest
+
+        def import_conftest(path: Path, *args: Any, **kwargs: Any) -> Any:
+            folder = str(path.parent)
+            if not self._is_avoided(folder):
+                self._enter(folder)
+                try:
+                    return real(path, *args, **kwargs)
+                except (Exception, pytest.skip.Exception, pytest.fail.Exception, SystemExit) as error:
+                    self._record(paths.shown(folder), folder, outcomes.of_import(error.__cause__ or error))
+                    self._avoid.append(folder)
+                finally:
+                    self._leave()
+            return types.ModuleType("conftest")
+
+        plugins._importconftest = import_conftest
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None]:
+        config = session.config
+        for entry in self.entries:
+            if config.option.pyargs and not entry.locations:
+                entry.locate_module()
+        absent = {entry.arguments[0] for entry in self.entries if not entry.locations}
+        config.args[:] = [argument for argument in config.args if argument not in absent]
+        yield
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
+    def pytest_pass_over(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        path, job = str(collector.path), self._link.job
+        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+        wanted = job.only is None or paths.contains(job.only, path)
+        if is_file and wanted:
+            self.files[path] = None
+        # Folders are always listed: pytest gives up if it cannot reach a path that it was given.
+        if is_file and (job.survey or not wanted or self._is_avoided(path)):
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
+        return None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any]:
+        if isinstance(collector, pytest.Session):
+            yield
+            return
+        path = str(collector.path)
+        self._enter(path)
+        outcome = yield
+        self._leave()
+        if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):  # sys.exit() at import
+            result = outcomes.of_import(outcome.excinfo[1])
+        elif outcome.excinfo or outcome.get_result().passed:
+            return
+        else:
+            result = outcomes.of_collection(outcome.get_result())
+        outcome.force_result(pytest.CollectReport(collector.nodeid, "passed", None, []))
+        inside = collector.nodeid.partition("::")[2]
+        self._record(paths.shown(path) + (f"::{inside}" if inside else ""), path, result)
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self.deselected.extend(items)
+
+    def _is_avoided(self, path: str) -> bool:
+        return any(paths.contains(avoided, path) for avoided in self._avoid)
+
+    def _record(self, nodeid: str, path: str, result: Result) -> None:
+        self.uncollected.append(path)
+        self._link.send(Uncollected(nodeid, path, result))
+
+    def _enter(self, path: str) -> None:
+        self._stack.append(path)
+        self._link.send(Collecting(path, paths.shown(path)))
+
+    def _leave(self) -> None:
+        self._stack.pop()
+        path = self._stack[-1] if self._stack else None
+        self._link.send(Collecting(path, path and paths.shown(path)))

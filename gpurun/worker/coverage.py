@@ -1,0 +1,50 @@
+"""pytest-cov across workers: each measures into its own file, and a last one reports on them all."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .link import Link
+from .messages import Coverage
+
+
+def is_measured(config: pytest.Config) -> bool:
+    return getattr(config.pluginmanager.get_plugin("_cov"), "cov_controller", None) is not None
+
+
+class SharedCoverage:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        if getattr(early_config.known_args_namespace, "cov_source", None) and not self._link.job.combine:
+            # A challenge runs code that the suite skips, which is not its coverage.
+            os.environ["COVERAGE_FILE"] = self._link.path("lifted" if self._link.job.lift else "coverage")
+        yield
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not is_measured(session.config):
+            return
+        plugin: Any = session.config.pluginmanager.get_plugin("_cov")
+        if self._link.job.combine:
+            data_file = plugin.cov_controller.cov.config.data_file
+            for part in glob.glob(os.path.join(glob.escape(self._link.job.folder), "*.coverage")):
+                shutil.copyfile(part, f"{data_file}.{os.path.basename(part)}")
+        else:
+            plugin.options.cov_report = plugin.cov_controller.cov_report = {}
+            plugin.options.cov_fail_under = None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._link.job.combine and is_measured(session.config):
+            plugin: Any = session.config.pluginmanager.get_plugin("_cov")
+            total, least = plugin.cov_total or 0, plugin.options.cov_fail_under
+            short = least and session.testsfailed and total < least
+            shortfall = f"Coverage is {total:.2f}%, and --cov-fail-under is {least}." if short else None
+            self._link.send(Coverage(plugin.cov_report.getvalue(), shortfall))

@@ -1,0 +1,93 @@
+"""Remembers where skip marks and unittest's decorators were written, which neither records."""
+
+from __future__ import annotations
+
+import functools
+import unittest
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+from _pytest.nodes import Node
+from _pytest.skipping import evaluate_condition
+
+from . import sites
+from .sites import Site
+
+_SKIPPING = ("skip", "skipif", "xfail")
+_SITE = "_gpurun_site"
+
+
+def install() -> None:
+    make_mark, add_marker, skip = pytest.Mark.__init__, Node.add_marker, unittest.skip
+
+    @functools.wraps(make_mark)
+    def noting_make_mark(mark: pytest.Mark, *args: Any, **kwargs: Any) -> None:
+        make_mark(mark, *args, **kwargs)
+        if mark.name in _SKIPPING:
+            vars(mark)[_SITE] = _Note(sites.caller())
+
+    @functools.wraps(add_marker)
+    def noting_add_marker(node: Node, marker: Any, append: bool = True) -> None:
+        add_marker(node, marker, append)
+        # For a plain skip, the decision is where a conftest hands it out.
+        mark = node.own_markers[-1 if append else 0]
+        if mark.name == "skip":
+            vars(node).setdefault(_SITE, {})[id(mark)] = _Note(sites.caller())
+
+    @functools.wraps(skip)
+    def noting_skip(reason: Any) -> Any:
+        note, decorator = _Note(sites.caller()), skip(reason)
+
+        def noted(test: Any) -> Any:
+            setattr(test, _SITE, note)
+            return test
+
+        return noted(decorator) if callable(reason) else lambda test: noted(decorator(test))
+
+    _replace(pytest.Mark, "__init__", noting_make_mark)
+    _replace(Node, "add_marker", noting_add_marker)
+    _replace(unittest, "skip", noting_skip)
+    _replace(unittest.case, "skip", noting_skip)  # the one that skipIf and skipUnless call
+
+
+_replace: Callable[[object, str, object], None] = setattr
+
+
+class _Note:
+    """Holds a site without making what carries it impossible to copy or pickle."""
+
+    def __init__(self, site: Site | None = None) -> None:
+        self.site = site
+
+    def __deepcopy__(self, memo: object) -> _Note:
+        return self
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return object, ()
+
+
+def site_of(declaration: object) -> Site | None:
+    return getattr(getattr(declaration, _SITE, None), "site", None)
+
+
+def firing_mark(item: pytest.Item) -> tuple[pytest.Mark, Site | None] | None:
+    """The mark that keeps the item from running, found in the order in which pytest looks."""
+    for name in ("skipif", "skip", "xfail"):
+        for node, mark in item.iter_markers_with_node(name):
+            conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+            holds = (
+                name == "skip"
+                or not conditions
+                or any(evaluate_condition(item, mark, c)[0] for c in conditions)
+            )
+            if holds and (name != "xfail" or not mark.kwargs.get("run", True)):
+                added = vars(node).get(_SITE, {}).get(id(mark))
+                return mark, (added and added.site) or site_of(mark)
+    return None
+
+
+def decorated(item: pytest.Item) -> Any:
+    """The class or function on which one of unittest's decorators has ordered a skip."""
+    candidates = (getattr(item, "cls", None), getattr(item, "function", None))
+    return next((one for one in candidates if getattr(one, "__unittest_skip__", False)), None)

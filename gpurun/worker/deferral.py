@@ -1,0 +1,109 @@
+"""Keeps CUDA uninitialised while a suite collects, so that workers can be forked afterwards.
+
+Most suites ask torch for the GPU's capability at import, which forbids CUDA in any later fork. Here a
+throwaway child asks the real torch instead, so the answers are the ones that the suite would have got.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import pickle
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from . import cuda, forking, imports
+
+_QUERIES = ("is_available", "current_device", "get_device_capability", "get_device_name", "is_bf16_supported")
+_Question = Callable[[], Any]
+_deferring = False
+_answers: dict[str, Any] = {}
+_originals: list[tuple[ModuleType, str, Callable[..., Any]]] = []
+
+
+def begin() -> None:
+    global _deferring
+    _deferring = True
+    imports.when_imported("torch.cuda", _patch)
+
+
+def end() -> None:
+    """Names that were imported from torch keep their wrappers, which now pass every call on."""
+    global _deferring
+    _deferring = False
+    for module, name, original in _originals:
+        if getattr(getattr(module, name), "__wrapped__", None) is original:
+            setattr(module, name, original)
+
+
+def _patch(module: ModuleType) -> None:
+    real = {name: getattr(module, name) for name in (*_QUERIES, "get_device_properties")}
+    # Asked together, because each child pays for initialising the driver.
+    usual = {name: real[name] for name in ("is_available", "get_device_capability", "get_device_name")}
+
+    def deferred(name: str) -> Callable[..., Any]:
+        @functools.wraps(real[name])
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            question = functools.partial(real[name], *args, **kwargs)
+            if not _deferring or not module._is_compiled():
+                return question()
+            key = f"{name}{args or ''}{kwargs or ''}"
+            if name not in _QUERIES:
+                return _Properties(key, question) if module.is_available() else question()
+            return _ask(key, question, usual)
+
+        return wrapper
+
+    for name, original in real.items():
+        _originals.append((module, name, original))
+        setattr(module, name, deferred(name))
+
+
+class _Properties:
+    """Stands for torch's device properties, which cannot cross from the child."""
+
+    def __init__(self, key: str, real: _Question) -> None:
+        self._key, self._real = key, real
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+
+        def question(name: str) -> _Question:
+            return lambda: getattr(self._real(), name)
+
+        usual = ("name", "major", "minor", "total_memory", "multi_processor_count")
+        return _ask(f"{self._key}.{name}", question(name), {f"{self._key}.{n}": question(n) for n in usual})
+
+    def __repr__(self) -> str:
+        return str(_ask(f"{self._key}!r", lambda: repr(self._real()), {}))
+
+
+def _ask(key: str, question: _Question, also: dict[str, _Question]) -> Any:
+    if not _deferring or cuda.is_initialised():
+        return question()
+    if key not in _answers:
+        _answers.update(_in_a_child({**also, key: question}))
+    # What fails in the child is left to fail here, as it would have.
+    return _answers[key] if key in _answers else question()
+
+
+def _in_a_child(questions: dict[str, _Question]) -> dict[str, Any]:
+    reading, writing = os.pipe()
+    if not (pid := forking.fork()):
+        try:
+            end()
+            answers = {}
+            for key, question in questions.items():
+                with contextlib.suppress(Exception):
+                    answers[key] = pickle.loads(pickle.dumps(question()))
+            os.write(writing, pickle.dumps(answers))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        data = pipe.read()
+    os.waitpid(pid, 0)
+    return dict(pickle.loads(data)) if data else {}

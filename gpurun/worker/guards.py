@@ -1,0 +1,100 @@
+"""Traces a skip back to its guard: the line, the condition and the values that it read."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import os
+import traceback
+import unittest
+
+import pytest
+
+from . import declared, liftable, paths, sites, syntax
+from .messages import Form, Guard, bounded
+from .sites import Site
+
+
+def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> Guard:
+    message = bounded(message, 2000)
+    error = _original(error)
+    stack = sites.raised_at(error) if error else []
+    if error and stack:
+        return _from_stack(message, error, stack, item)
+    form: Form = "decorator"
+    site = None
+    if item and (firing := declared.firing_mark(item)):
+        form, site = "mark", firing[1]
+    elif item and (carrier := declared.decorated(item)):
+        site = declared.site_of(carrier)
+    else:
+        return _at_test(Guard(message, unliftable="a plugin skipped it, with no guard in the suite"), item)
+    return _at(site, message, form) if site else _at_test(Guard(message, form), item)
+
+
+def _original(error: BaseException | None) -> BaseException | None:
+    """pytest raises a skip of its own while it handles unittest's."""
+    if error and isinstance(error.__context__, unittest.SkipTest) and not sites.raised_at(error):
+        return error.__context__
+    return error
+
+
+def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> Guard:
+    raiser = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)][-1]
+    if raiser.co_name == "skip_wrapper" and item and (site := declared.site_of(declared.decorated(item))):
+        return _at(site, message, "decorator")
+    # A helper that only ever skips is no guard: the `if` that calls it is.
+    while len(stack) > 1 and _only_skips(stack[-1]) and _is_guarded_call(stack[-2]):
+        stack.pop()
+    site = stack[-1]
+    guard = _at(site, message, "import" if raiser.co_name == "importorskip" else "statement")
+    own = [one for one in stack[:-1] if item and one.path == str(item.path)]
+    guard.via = str(own[-1]) if own else None
+    guard.unliftable = liftable.objection(guard.form, stack, item)
+    return guard
+
+
+def _only_skips(site: Site) -> bool:
+    steps = site.steps
+    plain = len(steps) == 1 and isinstance(steps[0].parent, syntax.FUNCTIONS) and not steps[0].later
+    return plain and syntax.condition(steps) is None and "importorskip" not in ast.unparse(steps[0].node)
+
+
+def _is_guarded_call(site: Site) -> bool:
+    steps = site.steps
+    return bool(steps) and isinstance(steps[0].node, ast.Expr) and isinstance(steps[0].parent, ast.If)
+
+
+def _at(site: Site, message: str, form: Form) -> Guard:
+    test, condition, source = _reading(site.path, site.line, form)
+    values = site.values(test) if test else {}
+    path = os.path.join(paths.ROOT, site.path)
+    return Guard(message, form, path, paths.shown(path), site.line, condition, values, source)
+
+
+@functools.cache
+def _reading(path: str, line: int, form: Form) -> tuple[ast.expr | None, str | None, str | None]:
+    """A guard's test, as a tree and as text, and its source."""
+    steps = syntax.trail_at(path, line)
+    if not steps:
+        return None, None, None
+    test = syntax.declared_condition(steps, line) if form in ("mark", "decorator") else None
+    if form == "import":
+        calls = (node for node in ast.walk(steps[0].node) if isinstance(node, ast.Call))
+        test = next((call for call in calls if syntax.called_name(call) == "importorskip"), None)
+    test = test or syntax.condition(steps)
+    if isinstance(test, ast.Constant) and isinstance(test.value, str):  # skipif("sys.platform == ...")
+        return None, test.value, syntax.excerpt(path, line, line)
+    if test:
+        return test, ast.unparse(test), syntax.excerpt(path, min(test.lineno, line), line)
+    if handler := syntax.handler(steps):
+        caught = f"except {ast.unparse(handler.type)}" if handler.type else "except"
+        return None, caught, syntax.excerpt(path, handler.lineno, line)
+    return None, None, syntax.excerpt(path, line, line)
+
+
+def _at_test(guard: Guard, item: pytest.Item | None) -> Guard:
+    if item:
+        guard.path, guard.file = str(item.path), paths.shown(str(item.path))
+        guard.line = None if item.location[1] is None else item.location[1] + 1
+    return guard

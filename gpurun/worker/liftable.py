@@ -1,0 +1,98 @@
+"""Whether a test would still check anything with its guard gone. If not, its pass would be an artefact."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import re
+from collections.abc import Iterable
+from types import CodeType
+
+import pytest
+
+from . import syntax
+from .messages import Form
+from .sites import Site
+
+_CHECK = re.compile(r"assert|check|verify|compare|expect|raises|warns", re.IGNORECASE)
+_CHORE = re.compile(r"print|log|debug|info|warn(ing)?|collect|empty_cache|synchronize|close|cleanup|sleep")
+
+
+def test_code(item: pytest.Item | None) -> CodeType | None:
+    """The code of the test's own body, under its decorators."""
+    function = getattr(item, "function", None)
+    function = getattr(getattr(function, "hypothesis", None), "inner_test", function)
+    return getattr(inspect.unwrap(function), "__code__", None) if function else None
+
+
+def objection(form: Form, stack: list[Site], item: pytest.Item | None) -> str | None:
+    if form == "import":
+        return "it needs a package that is not installed"
+    codes = [site.code for site in stack]
+    in_body = (body := test_code(item)) in codes
+    if in_body and body:
+        stack = stack[codes.index(body) :]
+    return _objection(tuple((site.path, site.line) for site in stack), in_body)
+
+
+@functools.cache
+def _objection(places: tuple[tuple[str, int], ...], in_body: bool) -> str | None:
+    *callers, steps = trails = [syntax.trail_at(*place) for place in places]
+    if any(map(syntax.handler, trails)):
+        return "it is raised while an exception is handled"
+    if not steps or not isinstance(steps[0].node, (ast.Expr, ast.Raise, ast.Return)):
+        return "it is not a statement of its own"
+    own = syntax.rest(steps)
+    following = own + [node for trail in callers if trail for node in _after_call(trail)]
+    if in_body and not any(map(_does_work, following)):
+        return "nothing is left for the test to do"
+    untaken = [node for trail in trails for node in _other_branches(trail)]
+    if has_checks(untaken) and not has_checks(following) and in_body:
+        return "the checks are all in the other branch"
+    is_test = in_body and not callers
+    if not is_test and _gives_value(_other_branches(steps)) and not _gives_value(own):
+        return "its function gives a value only in the other branch"
+    return None
+
+
+def _after_call(trail: list[syntax.Step]) -> list[ast.AST]:
+    """What a caller does with and after the call that skipped."""
+    statement = trail[0].node
+    calls = sum(isinstance(node, ast.Call) for node in ast.walk(statement))
+    only_calls = isinstance(statement, (ast.Expr, ast.Assign, ast.Return)) and calls <= 1
+    using: list[ast.AST] = [] if only_calls else [statement]
+    return using if isinstance(statement, ast.Return) else using + syntax.rest(trail)
+
+
+def _other_branches(steps: list[syntax.Step]) -> list[ast.AST]:
+    nodes: list[ast.AST] = []
+    for step in steps:
+        if isinstance(step.parent, ast.If):
+            nodes += step.parent.orelse if step.block is step.parent.body else step.parent.body
+        for earlier in step.earlier:
+            if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], ast.Return):
+                nodes += earlier.body
+    return nodes
+
+
+def _does_work(statement: ast.AST) -> bool:
+    return any(
+        isinstance(node, (ast.Assert, ast.Raise, ast.Import, ast.ImportFrom))
+        or (isinstance(node, ast.Call) and not _CHORE.fullmatch(syntax.called_name(node)))
+        for node in ast.walk(statement)
+    )
+
+
+def is_check(node: ast.AST) -> bool:
+    return isinstance(node, ast.Assert) or (
+        isinstance(node, ast.Call) and bool(_CHECK.search(syntax.called_name(node)))
+    )
+
+
+def has_checks(nodes: Iterable[ast.AST]) -> bool:
+    return any(map(is_check, syntax.walk(nodes)))
+
+
+def _gives_value(nodes: Iterable[ast.AST]) -> bool:
+    return any(isinstance(node, (ast.Return, ast.Yield)) and node.value for node in syntax.walk(nodes))

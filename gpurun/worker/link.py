@@ -1,0 +1,93 @@
+"""A worker's connection to the supervisor."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import socket
+from json import loads  # bound now, as are the next two: tests patch such things
+from os import read, write
+from select import select
+from typing import Any
+
+from .messages import Fork, Guard, Hello, Job, Run, Stop
+
+# What each launcher calls a process's rank, and the number of ranks.
+RANK_VARIABLES = (
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    """JSON cannot hold a lone surrogate, so it becomes visible text."""
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(f"\\\\u{ord(one):04x}" for one in error.object[error.start : error.end]), error.end
+
+
+def _fields(message: object) -> dict[str, Any]:
+    defaults = vars(type(message))
+    return {name: value for name, value in vars(message).items() if value is not defaults.get(name, ...)}
+
+
+codecs.register_error("gpurun", _spell_out)
+_encode = json.JSONEncoder(
+    default=_fields, ensure_ascii=False, check_circular=False, separators=(",", ":")
+).encode
+
+
+def read_job(fields: dict[str, Any]) -> Job:
+    return Job(**{**fields, "lift": fields["lift"] and Guard(**fields["lift"])})
+
+
+def rank_and_size(job: Job) -> tuple[int, int]:
+    for rank, size in RANK_VARIABLES if job.ranked else ():
+        if rank in os.environ and size in os.environ:
+            return int(os.environ[rank]), int(os.environ[size])
+    return 0, 1
+
+
+class Link:
+    """Also holds the job, because a fork replaces both at once."""
+
+    def __init__(self, job: Job) -> None:
+        self.connect(job)
+
+    def connect(self, job: Job) -> None:
+        self.job = job
+        self.rank, size = rank_and_size(job)
+        self._unread = b""
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(None)
+            connection.connect(os.path.join(job.folder, "socket"))
+            self.descriptor = connection.detach()
+        self.send(Hello(job.name, os.getpid(), self.rank, size))
+
+    def path(self, suffix: str) -> str:
+        return os.path.join(self.job.folder, f"{self.job.name}.{self.rank}.{suffix}")
+
+    def send(self, *messages: object) -> None:
+        data = "".join([f"{type(one).__name__} {_encode(one)}\n" for one in messages]).encode(
+            "utf-8", "gpurun"
+        )
+        while data:
+            data = data[write(self.descriptor, data) :]
+
+    def is_waiting(self, seconds: float) -> bool:
+        return b"\n" in self._unread or bool(select([self.descriptor], [], [], seconds)[0])
+
+    def receive(self) -> Fork | Run | Stop:
+        while b"\n" not in self._unread:
+            data = read(self.descriptor, 1 << 16)
+            if not data:
+                return Stop()
+            self._unread += data
+        line, _, self._unread = self._unread.partition(b"\n")
+        name, _, body = line.partition(b" ")
+        fields = loads(body)
+        return (
+            Fork(read_job(fields["job"])) if name == b"Fork" else Run(**fields) if name == b"Run" else Stop()
+        )

@@ -1,0 +1,57 @@
+"""A worker's life, from its job file to its exit."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import sys
+import traceback
+
+from . import forking, safety, streams
+from .link import Link, read_job
+from .messages import Ready, Refused, Stop
+
+OLDEST_PYTEST = (7, 0)
+
+
+def main(job_file: str) -> None:
+    with open(job_file, encoding="utf-8") as file:
+        link = Link(read_job(json.load(file)))
+    streams.open_log(link)
+    if problem := _check_pytest():
+        link.send(Refused(f"{sys.executable} {problem}", usage=False))
+        return
+    safety.watch_temporary_files(link.job)
+    if link.job.preload and not _preload(link):
+        return
+
+    from . import session
+
+    try:
+        session.run(link)
+    except BaseException:
+        traceback.print_exc()
+        forking.leave(1)
+    forking.leave(0)
+
+
+def _check_pytest() -> str | None:
+    try:
+        import pytest
+    except ImportError as error:
+        return f"cannot import pytest ({error}). Install pytest there, or choose another with --python."
+    if getattr(pytest, "version_tuple", (0, 0))[:2] < OLDEST_PYTEST:
+        return f"has pytest {pytest.__version__}, which is too old. Install 7.4 or later there."
+    return None
+
+
+def _preload(link: Link) -> bool:
+    """Imports the heavy modules once. Returns True in each forked child, which then collects."""
+    for name in link.job.preload:
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            link.send(Refused(f"preload: {name!r} cannot be imported: {error!r}", usage=True))
+            return False
+    link.send(Ready(safety.obstacle(link)))
+    return not isinstance(forking.serve(link), Stop)

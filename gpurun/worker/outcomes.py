@@ -1,0 +1,104 @@
+"""Folds pytest's reports on a case into one result."""
+
+from __future__ import annotations
+
+import traceback
+import unittest
+from typing import Any
+
+import pytest
+
+from . import guards, paths, sites
+from .messages import Guard, Result, bounded
+
+_QUIET_OUTPUT = 2000  # of a case that did not fail
+
+
+def of_case(reports: list[Any]) -> Result:
+    """Each report may carry the `gpurun_guard` and `gpurun_site` that were found as it was made."""
+    subtests = [report for report in reports if hasattr(report, "context")]
+    phases = {report.when: report for report in reports if not hasattr(report, "context")}
+    result = Result("not_run", began="call" in phases)
+    result.duration = round(sum(report.duration for report in phases.values()), 6)
+    result.setup = round(phases["setup"].duration, 6) if "setup" in phases else 0.0
+
+    main = phases.get("call") or phases.get("setup")
+    if subtests and all(report.skipped for report in subtests) and not (main and main.failed):
+        main = subtests[0]
+    if main and (main.skipped or (main.passed and result.began)):
+        expected_failure = hasattr(main, "wasxfail")
+        result.guard = getattr(main, "gpurun_guard", None)
+        if main.passed:
+            result.outcome = "xpassed" if expected_failure else "passed"
+        elif expected_failure:
+            result.outcome = "xfailed"
+        else:
+            result.outcome, result.guard = "skipped", result.guard or Guard(skip_message(main))
+    if (teardown := phases.get("teardown")) and teardown.skipped:
+        result.note = f"Its teardown skipped: {skip_message(teardown)}"
+
+    if failures := [report for report in reports if report.failed]:
+        result.outcome = "failed" if any(report.when == "call" for report in failures) else "error"
+        _describe_failure(result, failures)
+    sections = [pair for report in (*subtests, *reports[-1:]) for pair in report.sections]
+    result.output = _output(sections, failed=bool(failures))
+    return result
+
+
+def skip_message(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return str(report.wasxfail).removeprefix("reason: ").removeprefix("[NOTRUN] ")
+    text = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+    return "" if text == "Skipped" else str(text).removeprefix("Skipped: ")
+
+
+def of_collection(report: Any) -> Result:
+    excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+    error = excinfo.value if excinfo else None
+    if report.skipped:
+        return Result("skipped", guard=guards.trace(skip_message(report), error, None))
+    result = Result("error", output=_output(report.sections, failed=True))
+    if error:
+        error = error.__cause__ or error if isinstance(error, pytest.Collector.CollectError) else error
+        report.gpurun_site = failure_site(error, None)
+    _describe_failure(result, [report])
+    return result
+
+
+def of_import(error: BaseException) -> Result:
+    """For what pytest makes no report of: a conftest that fails or skips, and an exit at import."""
+    if isinstance(error, (pytest.skip.Exception, unittest.SkipTest)):
+        return Result("skipped", guard=guards.trace(str(error), error, None))
+    frames = [
+        one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)
+    ]
+    text = "".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error))
+    message, file, line = failure_site(error, None)
+    return Result("error", message=message, file=file, line=line, detail=bounded(text))
+
+
+def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, str | None, int | None]:
+    """The error in a line, and the innermost line of the project's own that led to it."""
+    stack = sites.raised_at(error)
+    own = [
+        site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))
+    ]
+    lines = traceback.format_exception_only(type(error), error)
+    message = next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0][:300]
+    if isinstance(error, SyntaxError) and error.filename:
+        return message, paths.shown(error.filename), error.lineno
+    site = next(reversed(own or stack), None)
+    return (message, paths.shown(site.path), site.line) if site else (message, None, None)
+
+
+def _describe_failure(result: Result, failures: list[Any]) -> None:
+    result.detail = bounded("\n\n".join(report.longreprtext for report in failures[:20]))
+    last_line = result.detail.strip().rpartition("\n")[2][:300]
+    result.message, result.file, result.line = getattr(failures[0], "gpurun_site", (last_line, None, None))
+    if hasattr(failures[0].longrepr, "errorstring"):  # a fixture that does not exist
+        result.message = failures[0].longrepr.errorstring.partition("\n")[0]
+
+
+def _output(sections: list[tuple[str, str]], failed: bool) -> str | None:
+    text = "\n".join(f"--- {title} ---\n{bounded(content).rstrip()}" for title, content in sections)
+    return (bounded(text) if failed else bounded(text, _QUIET_OUTPUT)) or None

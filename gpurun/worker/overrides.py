@@ -1,0 +1,87 @@
+"""The project's pytest options that gpurun takes over, and those that workers cannot share."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .link import Link
+
+_TAKEN_OVER: dict[str, object] = {
+    **dict.fromkeys(("numprocesses", "maxfail"), 0),
+    **dict.fromkeys(("distload", "looponfail", "lf", "stepwise", "stepwise_skip", "stepwise_reset"), False),
+    **dict.fromkeys(("usepdb", "trace", "collectonly"), False),
+    "dist": "no",
+    "tx": [],
+    "xmlpath": None,
+    "color": "no",
+    "continue_on_collection_errors": True,
+}
+
+
+class Overrides:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        self._take_over(early_config.known_args_namespace)  # pytest-cov reads them this early
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
+        option, job = config.option, self._link.job
+        self._take_over(option)
+        option.keyword = _both(option.keyword, job.keyword)
+        option.markexpr = _both(option.markexpr, job.markexpr)
+        if getattr(option, "randomly_seed", None) == "default":
+            option.randomly_seed = job.seed
+        yield
+
+    def _take_over(self, options: argparse.Namespace) -> None:
+        for name, value in _TAKEN_OVER.items():
+            if hasattr(options, name):
+                setattr(options, name, value)
+
+
+def _both(projects: str, ours: str) -> str:
+    return f"({projects}) and ({ours})" if projects.strip() and ours else ours or projects
+
+
+def separate_basetemp(config: pytest.Config, link: Link) -> None:
+    """pytest wipes --basetemp on first use, so each worker gets a folder inside it."""
+    factory: Any = getattr(config, "_tmp_path_factory", None)
+    if factory and config.option.basetemp:
+        base = Path(config.invocation_params.dir, config.option.basetemp)
+        os.makedirs(base, exist_ok=True)
+        factory._given_basetemp = base / f"worker-{link.job.name.rpartition('-')[2]}-{link.rank}"
+        factory._basetemp = None
+
+
+class _Muted:
+    """The terminal reporter without its hooks: nobody reads it, and it keeps every case's output."""
+
+    def __init__(self, reporter: object) -> None:
+        self._reporter = reporter
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reporter, name)
+
+
+def mute_terminal(config: pytest.Config) -> None:
+    plugins = config.pluginmanager
+    reporter = plugins.get_plugin("terminalreporter")
+    if reporter and not conftest_with(config, "pytest_terminal_summary"):
+        plugins.unregister(reporter)
+        plugins.register(_Muted(reporter), "terminalreporter")
+
+
+def conftest_with(config: pytest.Config, hook: str) -> str | None:
+    """The path of a conftest.py that implements the hook."""
+    names = (implementation.plugin_name for implementation in getattr(config.hook, hook).get_hookimpls())
+    return next((name for name in names if name.endswith("conftest.py")), None)

@@ -1,0 +1,105 @@
+"""Decides whether a fork of this process would behave like a fresh one."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import glob
+import logging
+import os
+import socket
+import stat
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import cuda, forking, paths, streams
+from .link import Link
+from .messages import Job
+
+# Threads that a child does not miss: by the module that started them, or by their native name.
+_IDLE_MODULES = ("pytest_rerunfailures", "tqdm")
+_IDLE_NATIVE = ("jemalloc_bg_thd",)
+_temporary: list[str] = []
+
+
+def watch_temporary_files(job: Job) -> None:
+    """A scratch folder made at import is private under pytest, and would be shared between forks."""
+
+    def watched(make: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(make)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            frame = sys._getframe(1)
+            while frame.f_back and frame.f_globals is vars(tempfile):
+                frame = frame.f_back
+            if paths.is_the_projects(frame.f_code.co_filename):
+                _temporary.append(paths.shown(frame.f_code.co_filename))
+            return make(*args, **kwargs)
+
+        return wrapper
+
+    if job.template:
+        tempfile.mkdtemp, tempfile.mkstemp = watched(tempfile.mkdtemp), watched(tempfile.mkstemp)
+
+
+def obstacle(link: Link) -> str | None:
+    """Why this process must not be forked, if there is a reason."""
+    if not os.path.isdir("/proc/self/task"):
+        return "this system cannot show whether a fork is safe"
+    if cuda.is_initialised():
+        return "CUDA was initialised during collection"
+    if _temporary:
+        return f"{_temporary[0]} made a temporary file or folder during collection"
+    return _threads() or _children() or _open_files(link)
+
+
+def _threads() -> str | None:
+    known = set()
+    for thread in threading.enumerate():
+        known.add(thread.native_id)
+        origin = getattr(getattr(thread, "_target", None) or thread, "__module__", None) or ""
+        if thread is not threading.main_thread() and not origin.startswith(_IDLE_MODULES):
+            return f"the thread {thread.name!r} was started during collection"
+    # Pools that are safe to fork, such as OpenBLAS's, end their threads before one.
+    if not (pid := forking.fork()):
+        os._exit(0)
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(pid, 0)
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            name = (task / "comm").read_text().strip()
+            if int(task.name) not in known and not name.startswith(_IDLE_NATIVE):
+                return f"a native thread ({name}) was started during collection"
+    return None
+
+
+def _children() -> str | None:
+    for listing in glob.glob("/proc/self/task/*/children"):
+        with contextlib.suppress(OSError):
+            if Path(listing).read_text().strip():
+                return "a child process was started during collection"
+    return None
+
+
+def _open_files(link: Link) -> str | None:
+    """Forks would share a file's position and its buffer, and a connection's other end."""
+    harmless = {link.descriptor, *streams.ours}
+    for reference in logging._handlerList:  # type: ignore[attr-defined]
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            harmless.add(reference().stream.fileno())  # flushed after every record
+    for number, status in streams.descriptors():
+        if number in harmless:
+            continue
+        if stat.S_ISSOCK(status.st_mode) and not _is_listening(number):
+            return "a connection was opened during collection"
+        if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+            return f"{os.readlink(f'/proc/self/fd/{number}')} was left open during collection"
+    return None
+
+
+def _is_listening(number: int) -> bool:
+    with socket.socket(fileno=os.dup(number)) as copy:
+        return bool(copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN))

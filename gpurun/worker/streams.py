@@ -1,0 +1,62 @@
+"""Keeps a worker's output in named files, where the supervisor finds it after a crash."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .link import Link
+from .messages import STACK_SIGNAL
+
+ours: set[int] = set()  # descriptors that each fork gets its own copy of
+
+
+def descriptors() -> Iterator[tuple[int, os.stat_result]]:
+    for name in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):
+            yield int(name), os.fstat(int(name))
+
+
+def open_log(link: Link) -> None:
+    """Redirects standard output and error, with every copy that pytest has made of them."""
+    for stream in (1, 2):
+        _rebind(stream, link.path("log"), os.O_APPEND)
+    stacks = os.dup(2)
+    ours.add(stacks)
+    faulthandler.enable(stacks)
+    faulthandler.register(STACK_SIGNAL, stacks)
+
+
+def name_capture_files(link: Link, capture: Any) -> None:
+    """pytest captures into unnamed files, which a crash would lose and forks would share."""
+    if capture is None:
+        return
+    log = os.fstat(1)
+    capture.resume_global_capture()
+    try:
+        for stream, suffix in ((1, "stdout"), (2, "stderr")):
+            if not os.path.samestat(os.fstat(stream), log):
+                _rebind(stream, link.path(suffix), os.O_TRUNC)
+    finally:
+        capture.suspend_global_capture()
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+def _rebind(stream: int, path: str, mode: int) -> None:
+    old = os.fstat(stream)
+    copies = [number for number, status in descriptors() if os.path.samestat(status, old)]
+    new = os.open(path, os.O_RDWR | os.O_CREAT | mode, 0o600)
+    # A launcher may give a rank one terminal as all three streams.
+    for number in {stream, *copies} - {0}:
+        os.dup2(new, number, os.get_inheritable(number))
+        ours.add(number)
+    os.close(new)

@@ -1,0 +1,38 @@
+"""Parametrizes a test with an axis's values where it takes that argument and nothing provides it."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+_SCOPES = ("function", "class", "module", "package", "session")
+
+
+class Supply:
+    def __init__(self, axes: dict[str, list[Any]]) -> None:
+        self._axes = axes
+        self.functions: set[object] = set()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
+        yield
+        fixtures = metafunc._arg2fixturedefs
+        provided = {name for name, definitions in fixtures.items() if definitions}
+        for call in metafunc._calls[:1]:
+            provided.update(call.params, getattr(call, "funcargs", ()))
+        for name, values in self._axes.items():
+            if name in metafunc.fixturenames and name not in provided:
+                # A wider fixture may be the one that takes the argument.
+                takers = [d[-1].scope for d in fixtures.values() if d and name in d[-1].argnames]
+                scope = max(takers, key=_SCOPES.index, default=None)
+                metafunc.parametrize(name, values, ids=_label, scope=scope)
+                self.functions.add(metafunc.function)
+
+
+def _label(value: object) -> str | None:
+    """pytest numbers lists by position, which would rename cases whenever the axis grows."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return "_".join(_label(one) or str(one) for one in value) if isinstance(value, list) else None

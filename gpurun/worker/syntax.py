@@ -1,0 +1,152 @@
+"""Finds a line's statement, condition and surroundings in its source file."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+SKIP_WORDS = re.compile(r"skip|xfail", re.IGNORECASE)
+_EXITS = (ast.Return, ast.Continue, ast.Break, ast.Raise)
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node, and the block of its parent that it stands in."""
+
+    node: ast.AST
+    parent: ast.AST
+    block: list[ast.AST]
+
+    @property
+    def earlier(self) -> list[ast.AST]:
+        return self.block[: self.block.index(self.node)]
+
+    @property
+    def later(self) -> list[ast.AST]:
+        return self.block[self.block.index(self.node) + 1 :]
+
+
+def parse(path: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse("".join(linecache.getlines(path)))
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+tree = functools.cache(parse)
+
+
+def trail(parent: ast.AST, line: int) -> list[Step]:
+    """The statement on a line, and each that encloses it within its function, innermost first."""
+    steps: list[Step] = []
+    while True:
+        blocks = [block for name in _BLOCKS if isinstance(block := getattr(parent, name, None), list)]
+        found = [Step(node, parent, block) for block in blocks for node in block if line in _span(node)]
+        if not found:
+            return steps[::-1]
+        if len(found) > 1:  # several statements on one line
+            found.sort(key=lambda step: not SKIP_WORDS.search(ast.unparse(step.node)))
+        if isinstance(parent, FUNCTIONS):
+            steps.clear()
+        steps.append(found[0])
+        parent = found[0].node
+
+
+@functools.cache
+def trail_at(path: str, line: int) -> list[Step]:
+    return trail(tree(path), line)
+
+
+def _span(node: ast.AST) -> range:
+    first = [*getattr(node, "decorator_list", ()), getattr(node, "pattern", node)][0]
+    last = node if hasattr(node, "end_lineno") else node.body[-1]  # type: ignore[attr-defined]
+    return range(first.lineno, last.end_lineno + 1)  # type: ignore[union-attr]
+
+
+def condition(steps: list[Step]) -> ast.expr | None:
+    """The nearest test that decides whether the statement is reached."""
+    for step in steps:
+        if isinstance(step.parent, (ast.If, ast.While)):
+            return step.parent.test if step.block is step.parent.body else _negated(step.parent.test)
+        if isinstance(step.parent, ast.ExceptHandler):
+            return None
+        for earlier in reversed(step.earlier):
+            if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], (ast.Return, ast.Continue)):
+                return _negated(earlier.test)
+    return None
+
+
+def _negated(test: ast.expr) -> ast.expr:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return test.operand
+    return ast.copy_location(ast.UnaryOp(ast.Not(), test), test)
+
+
+def handler(steps: list[Step]) -> ast.ExceptHandler | None:
+    return next((step.parent for step in steps if isinstance(step.parent, ast.ExceptHandler)), None)
+
+
+def declared_condition(steps: list[Step], line: int) -> ast.expr | None:
+    """The condition that a skipif, xfail, skipIf or skipUnless on this line was given."""
+    statement = steps[0].node
+    roots = getattr(statement, "decorator_list", None) or [statement]
+    calls = [node for node in walk(roots) if isinstance(node, ast.Call) and line in _span(node)]
+    for call in sorted(calls, key=lambda call: line - call.lineno):
+        name = called_name(call).lower()
+        given = [*call.args[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "condition")]
+        if given and name in ("skipif", "xfail", "skipunless"):
+            return _negated(given[0]) if name == "skipunless" else given[0]
+    return None
+
+
+def called_name(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
+        yield from ast.walk(node)
+
+
+def rest(steps: list[Step]) -> list[ast.AST]:
+    """What the function goes on to do once the statement has completed."""
+    following: list[ast.AST] = []
+    leaving: ast.AST | None = None
+    for step in steps:
+        if leaving is None and isinstance(step.node, ast.stmt):
+            for node in step.later:
+                following.append(node)
+                if isinstance(node, _EXITS):
+                    leaving = node
+                    break
+            if leaving is None and isinstance(step.parent, ast.Try) and step.block is step.parent.body:
+                following += step.parent.orelse
+        if isinstance(leaving, (ast.Continue, ast.Break)) and isinstance(step.parent, (ast.For, ast.While)):
+            leaving = None
+    return following
+
+
+def excerpt(path: str, first: int, line: int) -> str | None:
+    """Numbered lines from `first` to the end of what starts on `line`, a dozen at most."""
+    steps = trail_at(path, line)
+    simple = steps and not hasattr(steps[0].node, "body")
+    calls = (
+        [n for n in walk(getattr(steps[0].node, "decorator_list", ())) if isinstance(n, ast.Call)]
+        if steps
+        else []
+    )
+    ends = [_span(call)[-1] for call in calls if call.lineno == line]
+    last = _span(steps[0].node)[-1] if simple else max(ends, default=line)
+    numbers = range(max(first, line - 7), min(last, line + 4) + 1)
+    lines = [linecache.getline(path, number).rstrip().expandtabs(4)[:200] for number in numbers]
+    indent = min((len(text) - len(text.lstrip()) for text in lines if text), default=0)
+    return "\n".join(f"{n:>5}  {text[indent:]}" for n, text in zip(numbers, lines) if text) or None
