@@ -1,0 +1,1 @@
+"""Pure: suites × machine × collected cases → what should happen."""

@@ -1,0 +1,91 @@
+"""Makes the plan for one machine."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+
+from gpurun.base.words import listed, shortened
+from gpurun.hardware.machine import Machine
+from gpurun.matrix.axes import identity
+from gpurun.matrix.suite import Suite
+from gpurun.plan import mistakes
+from gpurun.plan.expectations import Expectations, admit
+from gpurun.plan.model import Plan, PlannedCase
+from gpurun.plan.selection import Selection
+from gpurun.plan.variants import Collected, Variant, shortfall
+
+
+def build(
+    variants: Mapping[Suite, Sequence[Variant]],
+    collections: Mapping[Variant, Collected],
+    machine: Machine,
+    selection: Selection,
+) -> Plan:
+    """`variants` has every suite of the matrices, selected or not."""
+    plan = Plan(machine)
+    vocabularies = {s: mistakes.vocabulary(s, [collections.get(v) for v in variants[s]]) for s in variants}
+    for known in vocabularies.values():
+        known.whole &= not selection.pytest_args
+    mistakes.check_names(vocabularies)
+    for suite in filter(selection.includes, variants):
+        if not suite.is_meant_for(machine.sm):
+            meant_for = listed(target.label for target in suite.architectures)
+            _add_elsewhere(plan, selection, Variant(suite, {}), f"is meant for {meant_for}")
+            continue
+        for variant in (variant for variant in variants[suite] if selection.admits(variant.cell)):
+            if not variant.is_collected_on(machine):
+                _add_elsewhere(plan, selection, variant, shortfall(machine, variant.axis_gpus, None))
+                continue
+            Expectations(plan, selection, variant, collections[variant]).add_all()
+            mistakes.check_calls(plan, variant, collections[variant])
+        if vocabularies[suite].whole:
+            _add_unseen_values(plan, selection, variants[suite], collections)
+    whole = {s for s, known in vocabularies.items() if known.whole and s.is_meant_for(machine.sm)}
+    _notice_rules(plan, list(variants), selection, whole)
+    return plan
+
+
+def _add_elsewhere(plan: Plan, selection: Selection, variant: Variant, why: str | None) -> None:
+    nodeid = " ".join(variant.suite.tests)
+    admit(
+        plan,
+        selection,
+        PlannedCase(variant.case_id(""), variant, nodeid, variant.cell, "elsewhere", "suite", why),
+    )
+
+
+def _add_unseen_values(
+    plan: Plan, selection: Selection, variants: Sequence[Variant], collections: Mapping[Variant, Collected]
+) -> None:
+    """With `complete = false`, a value need only occur somewhere in the suite."""
+    suite = variants[0].suite
+    for axis in (axis for axis in suite.parameter_axes if not axis.complete):
+        items = (item for variant in variants for found in collections[variant].found for item in found.items)
+        seen = {identity(item.params[axis.target]) for item in items if axis.target in item.params}
+        expectations = Expectations(plan, selection, variants[0], collections[variants[0]])
+        for value in (value for value in axis.values if seen and identity(value) not in seen):
+            why = "no test of the suite has this value"
+            expectations.add_absent(
+                suite.tests[0], {axis.name: value}, why, selected=not selection.is_by_pytest
+            )
+
+
+def _notice_rules(plan: Plan, suites: Sequence[Suite], selection: Selection, whole: set[Suite]) -> None:
+    narrowed = selection.is_by_pytest or selection.axes
+    held_back = {case.variant.suite for case in plan.cases if case.expected == "elsewhere"}
+    for rule in dict.fromkeys(rule for suite in filter(selection.includes, suites) for rule in suite.rules):
+        holders = [suite for suite in suites if rule in suite.rules]
+        if rule.expired(datetime.date.today()):
+            message = f"It lapsed on {rule.until}, and allows no skip any more."
+            plan.notice(
+                "expired_rule",
+                rule.place,
+                holders[0],
+                f"{message} See {rule.issue}." if rule.issue else message,
+            )
+        # A rule about other machines is rightly idle on this one.
+        judged = not (narrowed or rule.when.reads.machine) and set(holders) <= whole - held_back
+        idle = not any(plan.covered[suite, rule] for suite in holders)
+        if judged and idle and ("rule_error", rule.place) not in plan.notices:
+            plan.notice(
+                "unused_rule", rule.place, holders[0], f"No case fits `{shortened(rule.when.text, 200)}`."
+            )

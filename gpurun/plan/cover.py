@@ -1,0 +1,31 @@
+"""`cover`: test files that no suite of a matrix lists."""
+
+import glob
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from gpurun.matrix.suite import Matrix
+from gpurun.plan.variants import Collected, Variant
+
+
+def unlisted_files(matrix: Matrix, collections: Mapping[Variant, Collected]) -> list[Path]:
+    """Goes by the entries, so that a suite which is elsewhere or unselected still lists its files."""
+    files = set()
+    for path in (path for pattern in matrix.cover for path in _matches(matrix.root, pattern)):
+        files.update([*path.rglob("test_*.py"), *path.rglob("*_test.py")] if path.is_dir() else [path])
+    listed = {
+        Path(file) for v, c in collections.items() if v.suite in matrix.suites for file in c.facts.files
+    }
+    for suite in matrix.suites if files else ():
+        for entry in (entry.partition("::")[0] for entry in suite.tests):
+            module = entry.replace(".", "/")  # under --pyargs
+            listed.update(
+                _matches(suite.root, entry) or _matches(suite.root, module) or [suite.root / f"{module}.py"]
+            )
+    return sorted(file for file in files if listed.isdisjoint([file, *file.parents]))
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    found = [pattern] if os.path.exists(root / pattern) else glob.glob(pattern, root_dir=root, recursive=True)
+    return [Path(os.path.normpath(root / one)) for one in found]

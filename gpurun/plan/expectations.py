@@ -1,0 +1,194 @@
+"""Holds one variant's collected cases against the matrix."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gpurun.base import limits
+from gpurun.base.words import shortened, spelled
+from gpurun.matrix.axes import Axis, identity
+from gpurun.matrix.expression import Expression
+from gpurun.matrix.rules import Kind, Rule
+from gpurun.matrix.source import Place
+from gpurun.plan.combinations import Combinations
+from gpurun.plan.model import Plan, PlannedCase
+from gpurun.plan.scope import LACKING, Failure, Scope
+from gpurun.plan.selection import Selection
+from gpurun.plan.variants import Collected, Variant, shortfall
+from gpurun.worker.messages import Function, Item
+
+
+def admit(plan: Plan, selection: Selection, case: PlannedCase, *, selected: bool = True) -> None:
+    """The one door into a plan: a case is in another shard, unselected, or planned."""
+    wanted = selection.wanted
+    if selection.shard and not selection.shard.holds(case.id):
+        plan.other_shards += 1
+    elif selected and (not wanted or wanted.holds(case.id, case.variant.suite.name, case.nodeid)):
+        plan.cases.append(case)
+    else:
+        plan.unselected.append(case.id)
+
+
+class Expectations:
+    def __init__(self, plan: Plan, selection: Selection, variant: Variant, collected: Collected) -> None:
+        self._plan, self._selection, self._variant, self._collected = plan, selection, variant, collected
+        self._suite = suite = variant.suite
+        self._scope = Scope(plan.machine, collected.facts)
+        self._excludes = [rule for rule in suite.rules if rule.kind is Kind.EXCLUDE]
+        self._others = [rule for rule in suite.rules if rule.kind is not Kind.EXCLUDE]
+        self._shares = [rule for rule in suite.rules if rule.quota and rule.quota.percent]
+        self._interned: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
+        self._shortfalls: dict[int | None, str | None] = {}
+
+    def add_all(self) -> None:
+        for record in self._collected.uncollected:
+            case = self._record(record.nodeid, {}, record.nodeid)
+            case.extent, case.uncollected = "path", record
+            self._settle(case)
+        for entry in self._suite.tests:
+            if entry not in self._collected.facts.entries and self._was_searched():
+                self.add_absent(entry, {}, f"the tests entry {entry!r} yields no case")
+        present: dict[str, Combinations] = {}
+        for found in self._collected.found:
+            combinations = present.setdefault(found.function.nodeid, Combinations(found))
+            for item in found.items:
+                self._add_item(found.function, item, combinations)
+        for combinations in present.values():
+            self._add_absent_combinations(combinations)
+
+    def _was_searched(self) -> bool:
+        """Arguments after `--` may have kept pytest from looking at an entry that exists."""
+        return not self._selection.pytest_args or not self._collected.facts.files
+
+    def _record(self, nodeid: str, cell: dict[str, Any], key: str) -> PlannedCase:
+        variant = self._variant
+        return PlannedCase(
+            variant.case_id(key), variant, nodeid, {**cell, **variant.cell} or variant.cell, "run"
+        )
+
+    def _add_item(self, function: Function, item: Item, combinations: Combinations) -> None:
+        taken = [axis for axis in self._suite.parameter_axes if axis.target in item.params]
+        positions = [axis.positions.get(identity(item.params[axis.target])) for axis in taken]
+        cell = {
+            axis.name: item.params[axis.target] if position is None else axis.values[position]
+            for axis, position in zip(taken, positions, strict=True)
+        }
+        case = self._record(item.nodeid or item.key, cell, item.key)
+        case.function, case.item = function, item
+        combinations.note(item, taken, positions)
+        if None in positions:
+            self._leave_outside(case, taken[positions.index(None)])
+        elif item.empty:
+            self._settle(case, absent="its parameter set is empty", selected=item.selected)
+        else:
+            self._settle(case, selected=item.selected)
+
+    def _leave_outside(self, case: PlannedCase, axis: Axis) -> None:
+        self._focus(case)
+        if not self._applying(self._excludes, case):
+            example = f"{axis.name}={shortened(spelled(case.cell[axis.name]), 60)}"
+            message = f"Their {axis.target} is not on the axis, as in {example}, so they were not run."
+            self._plan.notice("outside_axes", axis.place, self._suite, message, case.nodeid)
+        admit(self._plan, self._selection, case, selected=False)
+
+    def _add_absent_combinations(self, combinations: Combinations) -> None:
+        selected = combinations.all_selected if self._selection.is_by_pytest else combinations.any_selected
+        for cell in combinations.absent():
+            why = "pytest has no case for this combination"
+            self.add_absent(combinations.function.nodeid, cell, why, combinations, selected=selected)
+
+    def add_absent(
+        self,
+        nodeid: str,
+        cell: dict[str, Any],
+        why: str,
+        of: Combinations | None = None,
+        *,
+        selected: bool = True,
+    ) -> None:
+        case = self._record(nodeid, cell, f"{nodeid} lacks {spelled(sorted(cell.items()))}")
+        case.function = of.function if of else None
+        case.extent = "case" if cell else "path"
+        self._settle(case, absent=why, selected=selected, marks=of.marks if of else None)
+
+    def _settle(
+        self,
+        case: PlannedCase,
+        *,
+        absent: str | None = None,
+        selected: bool = True,
+        marks: list[str] | None = None,
+    ) -> None:
+        """In the contract's order: excluded, elsewhere, missing, [[skip]], [[allow]]."""
+        self._focus(case, marks)
+        if self._applying(self._excludes, case):
+            return admit(self._plan, self._selection, case, selected=False)
+        if not selected or not self._selection.admits(case.cell):
+            # A share is of all the cases that a rule covers, however few are selected.
+            self._plan.covered.update(
+                (self._suite, r) for r in self._shares if self._scope.evaluate(r.when) is True
+            )
+            return admit(self._plan, self._selection, case, selected=False)
+        if lacking := self._place(case):
+            case.expected, case.why = "elsewhere", lacking
+            return admit(self._plan, self._selection, case)
+        rules = self._applying(self._others, case)
+        case.rules = self._interned.setdefault(rules, rules)
+        kinds = {rule.kind for rule in rules}
+        if Kind.SKIP in kinds:
+            case.expected = "skip"
+        elif absent:
+            case.expected, case.why = "missing", absent
+        elif Kind.ALLOW in kinds:
+            case.expected = "either"
+        if case.item or case.uncollected or case.expected == "missing":
+            admit(self._plan, self._selection, case)
+        return None
+
+    def _focus(self, case: PlannedCase, marks: list[str] | None = None) -> None:
+        if not self._suite.expressions:
+            return
+        names = {**case.cell, "test.id": case.nodeid, "test.file": case.nodeid.partition("::")[0]}
+        names["gpus"] = len(self._plan.machine.gpus) if self._variant.gpus is None else self._variant.gpus
+        if case.function:
+            names |= {"test.name": case.function.name, "test.marks": case.item.marks if case.item else marks}
+        self._scope.names, self._scope.params = names, case.item.params if case.item else {}
+
+    def _place(self, case: PlannedCase) -> str | None:
+        """Works out what the case needs, and says what of that the machine lacks."""
+        suite = self._suite
+        case.gpus = self._variant.gpus
+        if case.gpus is None and isinstance(suite.gpus, Expression):
+            count = self._value(suite.gpus, suite.places["gpus"], case)
+            if type(count) is int and 0 <= count <= limits.GPUS:
+                case.gpus = self._scope.names["gpus"] = count
+            elif count is not LACKING:
+                self._failed(suite.gpus, suite.places["gpus"], case, f"{count!r} is not a number of GPUs")
+        if isinstance(suite.exclusive, Expression):
+            case.exclusive = self._holds(suite.exclusive, suite.places["exclusive"], case)
+        else:
+            case.exclusive = suite.exclusive
+        if case.gpus not in self._shortfalls:
+            self._shortfalls[case.gpus] = shortfall(self._plan.machine, case.gpus, suite.memory_gb)
+        return self._shortfalls[case.gpus]
+
+    def _applying(self, rules: Iterable[Rule], case: PlannedCase) -> tuple[Rule, ...]:
+        applying = tuple(rule for rule in rules if self._holds(rule.when, rule.place, case))
+        for rule in applying:
+            self._plan.covered[self._suite, rule] += 1
+        return applying
+
+    def _holds(self, expression: Expression, place: Place, case: PlannedCase) -> bool:
+        value = self._value(expression, place, case)
+        return value is not LACKING and bool(value)
+
+    def _value(self, expression: Expression, place: Place, case: PlannedCase) -> object:
+        value = self._scope.evaluate(expression)
+        if isinstance(value, Failure):
+            self._failed(expression, place, case, value.message)
+            return LACKING
+        return value
+
+    def _failed(self, expression: Expression, place: Place, case: PlannedCase, error: str) -> None:
+        message = f"`{shortened(expression.text, 200)}` failed, and so did not apply: {error}."
+        case.doubt = f"the rule at {place} cannot be evaluated"
+        self._plan.notice("rule_error", place, self._suite, message, case.nodeid)

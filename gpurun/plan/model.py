@@ -1,0 +1,66 @@
+"""A plan: every case, and what should happen to it on one machine."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from gpurun.hardware.machine import Machine
+from gpurun.matrix.rules import Rule
+from gpurun.matrix.source import Place
+from gpurun.matrix.suite import Suite
+from gpurun.plan.variants import Variant
+from gpurun.worker.messages import Function, Item, Uncollected
+
+Expected = Literal["run", "skip", "either", "elsewhere", "missing"]
+Extent = Literal["case", "path", "suite"]  # what a record stands for
+
+
+class PlannedCase(msgspec.Struct, gc=False):
+    id: str
+    variant: Variant
+    nodeid: str
+    cell: dict[str, Any]
+    expected: Expected
+    extent: Extent = "case"
+    why: str | None = None  # it is elsewhere or missing
+    doubt: str | None = None  # a rule could not be evaluated for it
+    rules: tuple[Rule, ...] = ()  # those that apply
+    gpus: int | None = None  # None for all that are visible
+    exclusive: bool = False
+    function: Function | None = None
+    item: Item | None = None
+    uncollected: Uncollected | None = None
+
+    @property
+    def path(self) -> str:
+        """Of its file or folder, absolute."""
+        return self.function.path if self.function else self.uncollected.path if self.uncollected else ""
+
+    @property
+    def is_runnable(self) -> bool:
+        return self.item is not None and self.expected not in ("elsewhere", "missing")
+
+
+@dataclass
+class Notice:
+    """Something amiss in the matrix that is no one case's verdict."""
+
+    suite: Suite
+    message: str
+    count: int = 0
+    nodeid: str | None = None
+
+
+@dataclass
+class Plan:
+    machine: Machine
+    cases: list[PlannedCase] = field(default_factory=list)
+    unselected: list[str] = field(default_factory=list)  # ids, of this shard
+    other_shards: int = 0
+    covered: Counter[tuple[Suite, Rule]] = field(default_factory=Counter)  # cases that each rule applies to
+    notices: dict[tuple[str, Place], Notice] = field(default_factory=dict)
+
+    def notice(self, kind: str, place: Place, suite: Suite, message: str, nodeid: str | None = None) -> None:
+        self.notices.setdefault((kind, place), Notice(suite, message, nodeid=nodeid)).count += 1
