@@ -1,0 +1,1 @@
+"""Processes: supervision, scheduling, device placement, launchers and Slurm."""

@@ -1,0 +1,134 @@
+"""Collects every variant before any case runs, so that a mistake in the matrix stops the run first."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpurun.base.errors import IncompleteError
+from gpurun.plan.variants import Collected, Variant, usable
+from gpurun.runner import postmortem
+from gpurun.runner.crew import Crew, Ended, Overdue
+from gpurun.runner.nursery import COLLECTION_SECONDS, Nursery, Setting, StartFailure
+from gpurun.runner.tasks import together
+from gpurun.worker.messages import Collecting, Coverage, Facts, Found, Job, Ready, Stop, Uncollected
+
+_IDLE_TEMPLATES = 8
+_TRIES = 3
+
+
+async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Variant, Collected]:
+    slots = asyncio.Semaphore(min((nursery.jobs(variant.suite) for variant in variants), default=1))
+
+    async def one(position: int, variant: Variant) -> Collected:
+        setting = first_setting(nursery, variant)
+        job = replace(nursery.job(setting), describe=True)
+        if variant.suite.isolate != "none":
+            return await _collect_by_file(nursery, setting, job, slots)
+        async with slots:
+            job.template = nursery.may_fork(variant) and not job.alone
+            collected, crew = await collect(nursery, setting, job)
+            if crew and crew.obstacle:
+                nursery.obstacles[variant] = crew.obstacle
+            # One that waits for its turn must hold nothing that others may need, such as GPU memory.
+            harmless = job.template and position < _IDLE_TEMPLATES and variant not in nursery.obstacles
+            if crew and (position == 0 or harmless):
+                nursery.keep(setting, crew)
+            elif crew:
+                await nursery.dismiss(crew, variant.suite)
+        return collected
+
+    # Last to first, so that the process which collects last is the one that is needed first.
+    results = await together(one(*pair) for pair in reversed(list(enumerate(variants))))
+    return dict(zip(variants, reversed(results), strict=True))
+
+
+def first_setting(nursery: Nursery, variant: Variant) -> Setting:
+    gpus = variant.gpus
+    if gpus is None and variant.suite.gpus and nursery.has_ranks(variant):
+        gpus = 1  # the sizes of its groups are yet to be learnt from its cases
+    devices = usable(nursery.machine, gpus, variant.suite.memory_gb)
+    return Setting(variant, tuple(devices[:gpus]) if gpus is not None and gpus <= len(devices) else None)
+
+
+async def collect(nursery: Nursery, setting: Setting, job: Job) -> tuple[Collected, Crew | None]:
+    """A file that ends the process becomes a record, and a new process collects the rest."""
+    suite, fatal, tries = setting.variant.suite, list[Uncollected](), 0
+    while True:
+        listener = _Listener()
+        try:
+            crew = await nursery.start(setting, job, listener)
+        except StartFailure as failure:
+            if not failure.crew.ranks:
+                raise IncompleteError(f"The interpreter or launcher of {setting.variant} {failure}") from None
+            result = postmortem.examine(
+                failure.crew, failure.rank, failure.event, max(suite.timeout, COLLECTION_SECONDS)
+            )
+            at = listener.at
+            if at.path and at.file and at.path not in job.avoid:
+                fatal.append(Uncollected(at.file, at.path, result))
+                job.avoid.append(at.path)
+            elif (tries := tries + 1) == _TRIES or isinstance(failure.event, Overdue):
+                record = Uncollected(".", job.root, result)
+                return Collected([], [*fatal, record], Facts(entries=job.entries)), None
+        else:
+            listener.collected.uncollected[:0] = fatal
+            return listener.collected, crew
+
+
+class _Listener:
+    def __init__(self) -> None:
+        self.collected = Collected()
+        self.at = Collecting(None, None)
+
+    def __call__(self, event: object) -> None:
+        match event:
+            case Collecting():
+                self.at = event
+            case Found():
+                self.collected.found.append(event)
+            case Uncollected() if all(event.nodeid != seen.nodeid for seen in self.collected.uncollected):
+                self.collected.uncollected.append(event)
+            case Ready(facts=Facts() as facts):
+                self.collected.facts = facts
+
+
+async def collect_and_dismiss(nursery: Nursery, setting: Setting, job: Job) -> Collected:
+    collected, crew = await collect(nursery, setting, job)
+    if crew:
+        await nursery.dismiss(crew, setting.variant.suite)
+    return collected
+
+
+async def _collect_by_file(
+    nursery: Nursery, setting: Setting, job: Job, slots: asyncio.Semaphore
+) -> Collected:
+    """Isolated files are never imported together: that may be the very reason to isolate them."""
+
+    async def part(job: Job) -> Collected:
+        async with slots:
+            return await collect_and_dismiss(nursery, setting, job)
+
+    whole = await part(replace(job, survey=True))
+    facts = whole.facts
+    for one in await together(part(replace(job, only=file)) for file in facts.files):
+        known = {record.nodeid for record in whole.uncollected}
+        whole.found += one.found
+        whole.uncollected += [record for record in one.uncollected if record.nodeid not in known]
+        facts.entries = list(dict.fromkeys(facts.entries + one.facts.entries))
+        facts.sources = list(dict.fromkeys(facts.sources + one.facts.sources))
+        facts.constants |= one.facts.constants
+    return whole
+
+
+async def combine_coverage(nursery: Nursery, variant: Variant) -> Coverage | None:
+    """Has pytest-cov report on all workers' data, with the project's own options."""
+    setting = Setting(variant)
+    job = replace(nursery.job(setting), survey=True, combine=True, ranked=False)
+    _, crew = await collect(nursery, setting, job)
+    coverage, deadline = None, time.monotonic() + COLLECTION_SECONDS
+    if crew:
+        crew.send(Stop())
+        while not isinstance(event := (await crew.next(deadline))[1], (Ended, Overdue)):
+            coverage = event if isinstance(event, Coverage) else coverage
+    return coverage

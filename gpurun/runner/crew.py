@@ -1,0 +1,108 @@
+"""The supervisor's handle on one worker: a process, or under a launcher one process per rank."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from gpurun.runner import watchdog
+from gpurun.worker.messages import MARKER, STACK_SIGNAL, TEXT_LIMIT, Fork, Hello, Job, Run, Stop
+
+
+class Interrupted(Exception):
+    """The run got SIGINT or SIGTERM."""
+
+
+@dataclass
+class Ended:
+    """The worker's process is gone, or one of its ranks."""
+
+    status: int | None
+
+
+@dataclass
+class Overdue:
+    """The deadline has passed."""
+
+
+class Crew:
+    def __init__(self, job: Job, *, parent: "Crew | None" = None) -> None:
+        self.job, self.parent = job, parent
+        self.size = 1
+        self.pid: int | None = None  # of the process that we started, which may be a launcher
+        self.ranks: dict[int, int] = {}  # their process ids
+        self.sockets: list[socket.socket] = []
+        self.ended: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
+        self.obstacle: str | None = None  # to forking it
+        self.unhurried = False  # it has work in hand, so its events can be read in batches
+        self._events: deque[tuple[int, object]] = deque()
+        self._waiter: asyncio.Future[None] | None = None
+
+    def greet(self, hello: Hello, connection: socket.socket) -> None:
+        self.size, self.ranks[hello.rank] = hello.size, hello.pid
+        self.sockets.append(connection)
+
+    def post(self, rank: int, event: object) -> None:
+        self._events.append((rank, event))
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def next(self, deadline: float) -> tuple[int, object]:
+        """The next event and its rank, which is -1 for the crew as a whole."""
+        if not self._events:
+            loop = asyncio.get_running_loop()
+            self._waiter = loop.create_future()
+            timer = loop.call_later(min(deadline - time.monotonic(), 1e8), self._wake)
+            try:
+                await self._waiter
+            finally:
+                timer.cancel()
+        rank, event = self._events.popleft() if self._events else (-1, Overdue())
+        if isinstance(event, Interrupted):
+            raise event
+        return rank, event
+
+    def send(self, order: Fork | Run | Stop) -> None:
+        line = b"%s %s\n" % (type(order).__name__.encode(), msgspec.json.encode(order))
+        for connection in self.sockets:
+            with contextlib.suppress(OSError):  # its end is reported in its own time
+                connection.sendall(line)
+
+    def signal(self, number: int) -> None:
+        for pid in () if self.ended.done() else self.ranks.values():
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
+
+    async def wait(self, seconds: float) -> bool:
+        """Whether it ended in that time."""
+        await asyncio.wait([self.ended], timeout=seconds)
+        return self.ended.done()
+
+    async def dump_stacks(self) -> None:
+        self.signal(STACK_SIGNAL)
+        await asyncio.sleep(0.3)
+
+    async def kill(self) -> None:
+        """Ends it with all that it started."""
+        leaders = [*self.ranks.values(), *filter(None, [self.pid])]
+        watchdog.end_processes(f"\0{MARKER}={self.job.name}\0".encode(), leaders)
+        await self.wait(10 if leaders else 0)
+
+    def read(self, suffix: str, rank: int | None = None) -> str:
+        """The end of one of its files: `log`, `stdout` or `stderr` of a rank, or the launcher's `log`."""
+        name = ".".join([self.job.name, *([] if rank is None else [str(rank)]), suffix])
+        try:
+            with Path(self.job.folder, name).open("rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - TEXT_LIMIT))
+                return file.read(TEXT_LIMIT).decode(errors="replace")
+        except OSError:
+            return ""

@@ -1,0 +1,239 @@
+"""Gives out workers that have collected, by the quickest way that is safe.
+
+That is a fork of a process that has collected; or else a fork of one that has
+imported the suite's `preload` modules; or else a fresh process.
+"""
+
+import asyncio
+import secrets
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from gpurun.base.errors import GpurunError, IncompleteError, InputError
+from gpurun.hardware.machine import Gpu, Machine
+from gpurun.matrix.suite import Jobs, Suite
+from gpurun.plan.selection import Selection
+from gpurun.plan.variants import Variant, shortfall
+from gpurun.runner import host, postmortem
+from gpurun.runner.crew import Crew, Ended, Overdue
+from gpurun.runner.hub import Hub
+from gpurun.worker.messages import Guard, Job, Ready, Refused, Stop
+
+COLLECTION_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line says about running."""
+
+    jobs: Jobs | None = None
+    python: str | None = None
+    maxfail: int = 0
+    collect_only: bool = False
+    resume: bool = False
+    challenge: bool = False
+    challenge_limit: int | None = None  # for each guard
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that a process is born with, and a fork cannot change."""
+
+    variant: Variant
+    devices: tuple[Gpu, ...] | None = None  # None for all that are visible
+    only: str | None = None
+
+
+class StartFailure(Exception):
+    def __init__(self, crew: Crew, rank: int, event: Ended | Overdue) -> None:
+        self.crew, self.rank, self.event = crew, max(rank, 0), event
+        how = "hung" if isinstance(event, Overdue) else postmortem.describe_status(event.status)
+        super().__init__(f"{how} before it could run a case.\n{postmortem.last_words(crew)}".strip())
+
+
+@dataclass
+class _Lineage:
+    """The processes that one setting's workers descend from."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    collected: Crew | None = None
+    preloaded: Crew | None = None
+    workers: int = 0
+
+
+class Nursery:
+    def __init__(self, hub: Hub, machine: Machine, selection: Selection, options: Options) -> None:
+        self.hub, self.machine, self._selection, self._options = hub, machine, selection, options
+        self.avoid: dict[Variant, list[str]] = {}
+        self.obstacles: dict[Variant, str] = {}  # why a variant's workers are not forked after collection
+        self.unclean: list[tuple[Suite, str]] = []
+        self._lineages: dict[Setting, _Lineage] = {}
+        self._retiring: list[asyncio.Task[None]] = []
+        self._preloading = asyncio.Lock()
+        self._seed = secrets.randbits(31)
+        self._automatic = host.automatic_jobs(machine)
+
+    def jobs(self, suite: Suite) -> int:
+        jobs = self._options.jobs or suite.jobs
+        return self._automatic if jobs == "auto" else jobs
+
+    def has_ranks(self, variant: Variant) -> bool:
+        hypothetical = self.machine.simulated or shortfall(self.machine, variant.gpus, None)
+        return bool(variant.suite.launcher) and not hypothetical
+
+    def may_fork(self, variant: Variant) -> bool:
+        suite = variant.suite
+        eligible = suite.fork and suite.isolate == "none" and not self.has_ranks(variant)
+        return eligible and variant not in self.obstacles and not self._options.collect_only
+
+    def job(self, setting: Setting, lift: Guard | None = None) -> Job:
+        variant, suite, selection = setting.variant, setting.variant.suite, self._selection
+        reads = [expression.reads for expression, _ in suite.expressions]
+        real = not self.machine.simulated
+        profile = None
+        if not real:
+            given = self.machine.gpus if setting.devices is None else setting.devices
+            profile = msgspec.to_builtins(msgspec.structs.replace(self.machine, gpus=given))
+        return Job(
+            name="",
+            folder="",
+            root=str(suite.root),
+            entries=list(suite.tests),
+            args=[*variant.arguments, *selection.pytest_args],
+            keyword=selection.keyword,
+            markexpr=selection.markexpr,
+            seed=self._seed,
+            supplied={axis.target: list(axis.values) for axis in suite.parameter_axes},
+            constants=[name for read in reads for name in read.constants],
+            packages=[name for read in reads for name in read.packages],
+            variables=[name for read in reads for name in read.variables],
+            calls=[name for rule in suite.rules for name in rule.required + rule.forbidden if real],
+            avoid=self.avoid.setdefault(variant, []),
+            only=setting.only,
+            alone=self.jobs(suite) == 1 and not self.has_ranks(variant),
+            ranked=self.has_ranks(variant),
+            repeat=suite.repeat if real and not lift else 1,
+            lift=lift,
+            profile=profile,
+            adapters=list(suite.adapters),
+        )
+
+    async def worker(self, setting: Setting, lift: Guard | None = None, only: str | None = None) -> Crew:
+        """A crew that waits for its first cases. `only` is all that a fresh one need collect."""
+        variant, job = setting.variant, self.job(setting, lift)
+        lineage = self._lineages.setdefault(setting, _Lineage())
+        lineage.workers += 1
+        async with lineage.lock:
+            if lineage.collected and lineage.collected.ended.done():
+                lineage.collected = None
+            # One job's first worker is the process that collected, exactly as under pytest.
+            shared = (
+                self.may_fork(variant) and not setting.only and (lineage.workers > 1 or not job.alone or lift)
+            )
+            if shared and not (lineage.collected and lineage.collected.job.template):
+                self._retire(setting, lineage.collected)
+                self.keep(setting, await self.start(setting, replace(self.job(setting), template=True)))
+            if lineage.collected and not (lineage.collected.job.template and self.may_fork(variant)):
+                spare, lineage.collected = lineage.collected, None
+                if not lift:
+                    return spare
+                self._retire(setting, spare)
+        if lineage.collected:
+            return await self._await_ready(self.hub.fork(lineage.collected, job), variant)
+        return await self.start(setting, replace(job, only=job.only or only))
+
+    async def start(self, setting: Setting, job: Job, listen: Callable[[object], None] | None = None) -> Crew:
+        """A new process, once it has collected. `listen` hears what its first rank says meanwhile."""
+        parent = await self._preloaded(setting) if setting.variant.suite.preload and not job.ranked else None
+        crew = self.hub.fork(parent, job) if parent else self._spawn(setting, job)
+        return await self._await_ready(crew, setting.variant, listen)
+
+    def keep(self, setting: Setting, crew: Crew) -> None:
+        self._lineages.setdefault(setting, _Lineage()).collected = crew
+        if crew.obstacle:
+            self.obstacles[setting.variant] = crew.obstacle
+
+    def release(self, keep: Callable[[Setting], bool]) -> None:
+        """Lets go of the idle processes of other settings."""
+        for setting in [setting for setting in self._lineages if not keep(setting)]:
+            lineage = self._lineages.pop(setting)
+            self._retire(setting, lineage.collected, lineage.preloaded)
+
+    async def close(self) -> None:
+        self.release(keep=lambda _: False)
+        await asyncio.gather(*self._retiring, return_exceptions=True)
+
+    async def dismiss(self, crew: Crew, suite: Suite) -> None:
+        """Lets a worker end its session, as conftests and plugins expect."""
+        crew.send(Stop())
+        if crew.job.lift:
+            await crew.wait(5)
+        else:
+            deadline = time.monotonic() + max(suite.timeout, 30)
+            while not crew.ended.done() and time.monotonic() < deadline:
+                await crew.next(deadline)
+            if status := crew.ended.result() if crew.ended.done() else "hung":
+                how = status if isinstance(status, str) else postmortem.describe_status(status)
+                self.unclean.append(
+                    (suite, f"After its last case, a worker {how}.\n{postmortem.last_words(crew)}")
+                )
+        if not crew.ended.done() or crew.job.lift:
+            await crew.kill()
+
+    def _retire(self, setting: Setting, *crews: Crew | None) -> None:
+        async def in_turn() -> None:
+            for crew in crews:
+                if crew and not crew.ended.done():
+                    await self.dismiss(crew, setting.variant.suite)
+
+        self._retiring.append(asyncio.ensure_future(in_turn()))
+
+    async def _preloaded(self, setting: Setting) -> Crew | None:
+        setting = replace(setting, only=None)
+        async with self._preloading:
+            lineage = self._lineages.setdefault(setting, _Lineage())
+            if not lineage.preloaded or lineage.preloaded.ended.done():
+                job = replace(self.job(setting), preload=list(setting.variant.suite.preload), template=True)
+                lineage.preloaded = await self._await_ready(self._spawn(setting, job), setting.variant)
+        return None if lineage.preloaded.obstacle else lineage.preloaded
+
+    def _spawn(self, setting: Setting, job: Job) -> Crew:
+        suite = setting.variant.suite
+        python = host.interpreter(self._options.python or suite.python)
+        env = host.environment(setting.variant, self.machine, setting.devices, self.jobs(suite))
+        gpus = len(self.machine.gpus if setting.devices is None else setting.devices)
+        launcher = host.launch(suite.launcher, gpus, python, env) if job.ranked else []
+        return self.hub.start(job, [*launcher, python], env)
+
+    async def _await_ready(
+        self, crew: Crew, variant: Variant, listen: Callable[[object], None] | None = None
+    ) -> Crew:
+        deadline = time.monotonic() + max(variant.suite.timeout, COLLECTION_SECONDS)
+        ready = 0
+        try:
+            while ready < crew.size:
+                rank, event = await crew.next(deadline)
+                if isinstance(event, Refused):
+                    error = InputError if event.usage else IncompleteError
+                    raise error(f"{variant.suite.place}: {event.message}" if event.usage else event.message)
+                if isinstance(event, (Ended, Overdue)):
+                    if isinstance(event, Overdue):
+                        await crew.dump_stacks()
+                    raise StartFailure(crew, rank, event)
+                if isinstance(event, Ready):
+                    crew.obstacle, ready = event.obstacle, ready + 1
+                if listen and rank == 0:
+                    listen(event)
+        except (StartFailure, GpurunError):
+            await crew.kill()
+            raise
+        except asyncio.CancelledError:
+            crew.signal(signal.SIGINT)  # so that it still ends its session
+            await crew.wait(1)
+            await crew.kill()
+            raise
+        return crew

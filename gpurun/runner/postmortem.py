@@ -1,0 +1,59 @@
+"""The result of a case whose process died or hung, from what the process left behind."""
+
+import os
+import re
+import signal
+
+from gpurun.runner.crew import Crew, Ended, Overdue
+from gpurun.worker import messages
+from gpurun.worker.messages import Result, bounded
+
+_STACKS = re.compile(r"^.*Fatal Python error|^(?:Current thread|Thread) 0x|^Stack \(", re.MULTILINE)
+_MACHINERY = re.compile(
+    rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(messages.__file__))})'
+)
+_FRAME = re.compile(r'File "(.+)", line (\d+)')
+
+
+def examine(crew: Crew, rank: int, event: Ended | Overdue, timeout: float) -> Result:
+    if isinstance(event, Overdue):
+        result = Result("timeout", message=f"It did not finish within {timeout:g} s.")
+    else:
+        result = Result("crashed", message=f"Its process {describe_status(event.status)}.")
+    log = crew.read("log", rank)
+    start = _STACKS.search(log)
+    before, stacks = (log[: start.start()], log[start.start() :]) if start else (log, "")
+    lines = [
+        line
+        for line in stacks.partition("\nExtension modules:")[0].splitlines()
+        if not _MACHINERY.search(line)
+    ]
+    result.detail = "\n".join(lines).strip() or None
+    # The thread that crashed or was signalled comes last, and its innermost frame first.
+    frames = _FRAME.findall((result.detail or "").rpartition("Current thread")[2])
+    own = [
+        (path, line)
+        for path, line in frames
+        if path.startswith(crew.job.root) and "site-packages" not in path
+    ]
+    if own:
+        result.file, result.line = os.path.relpath(own[0][0], crew.job.root), int(own[0][1])
+    streams = {"stdout": crew.read("stdout", rank), "stderr": crew.read("stderr", rank), "pytest": before}
+    output = "\n".join(f"--- {name} ---\n{text.strip()}" for name, text in streams.items() if text.strip())
+    result.output = bounded(output) or None
+    return result
+
+
+def describe_status(status: int | None) -> str:
+    if status is None:
+        return "ended"
+    if status >= 0:
+        return f"exited with status {status}"
+    name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
+    return f"was killed by {name}" + (", as when the host is out of memory" if name == "SIGKILL" else "")
+
+
+def last_words(crew: Crew) -> str:
+    """What a worker that never got going printed."""
+    logs = [crew.read("log"), *(crew.read("log", rank) for rank in sorted(crew.ranks)[:1])]
+    return "\n".join("\n".join(logs).strip().splitlines()[-15:])

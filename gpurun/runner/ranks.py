@@ -1,0 +1,35 @@
+"""One result for a case, from those of its ranks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from gpurun.base.words import listed
+from gpurun.worker.messages import FAILURES, Result
+
+_WORST_FIRST = ("crashed", "timeout", "failed", "error", "skipped", "xfailed", "xpassed", "passed", "not_run")
+
+
+def combine(results: Mapping[int, Result]) -> Result:
+    """`results` is in the order in which the ranks reported, so that ties go to the first."""
+    rank = min(results, key=lambda rank: _WORST_FIRST.index(results[rank].outcome))
+    whole = replace(results[rank], ranks=[results[rank] for rank in sorted(results)])
+    whole.began = any(result.began for result in results.values())
+    whole.duration = max(result.duration for result in results.values())
+    whole.poisoned = any(result.poisoned for result in results.values())
+    whole.called = sorted({name for result in results.values() for name in result.called or ()})
+    skipped = [rank for rank, result in results.items() if result.guard]
+    if whole.outcome in FAILURES:
+        first = next(rank for rank, result in results.items() if result.outcome in FAILURES or result.guard)
+        whole.message = f"Rank {rank}: {whole.message}"
+        whole.note = f"Rank {first} went first." if first != rank else whole.note
+    if 0 < len(skipped) < len(results):
+        guard, whole.guard = results[skipped[0]].guard, None
+        if guard and whole.outcome not in FAILURES:
+            whole.outcome, whole.file, whole.line = "error", guard.file, guard.line
+            whole.message = f"It skipped only on rank {listed(map(str, sorted(skipped)))}: {guard.message}"
+    return whole
+
+
+def disagree(results: Mapping[int, Result]) -> bool:
+    """Ranks that took different paths may have left their collectives out of step."""
+    return len({(result.outcome, result.file, result.line) for result in results.values()}) > 1
