@@ -1,0 +1,1 @@
+"""Pure: expected × observed → verdicts and findings; merges and baselines."""

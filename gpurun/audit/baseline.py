@@ -1,0 +1,81 @@
+"""Holds a report against an earlier one, so that only what is new is an error."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gpurun.audit import findings
+from gpurun.audit.evidence import Evidence
+from gpurun.audit.fleet import stands_for
+from gpurun.audit.report import RAN, Case, Finding, Report, Run
+from gpurun.base.words import listed
+from gpurun.plan.selection import admits
+
+
+def mark_known(report: Report, baseline: Report) -> None:
+    known = {(case.id, baseline.machines[case.machine].architecture, case.verdict) for case in baseline.cases}
+    for case in report.cases:
+        case.known = (
+            case.verdict != "ran"
+            and (case.id, report.machines[case.machine].architecture, case.verdict) in known
+        )
+
+
+def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
+    report = evidence.report
+    guard_of = {position: guard for guard in report.guards for position in guard.cases}
+    for architecture in dict.fromkeys(m.architecture for m in report.machines if not m.simulated):
+        before = {case.id: case for _, case in _on(baseline, architecture) if case.verdict in RAN}
+        now = _on(report, architecture)
+        running = {case.id for _, case in now if case.verdict in RAN}
+        # A case that ran against its rule has been mended, not lost.
+        skipping = [
+            n
+            for n, c in now
+            if c.skip and c.id not in running and c.id in before and before[c.id].expected != "skip"
+        ]
+        for group in findings.grouped(
+            report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)
+        ):
+            message = f"They ran on {architecture} in the baseline, and now skip. If that is meant, renew the baseline."
+            message = findings.all_have(evidence, [report.cases[n] for n in group]) + message
+            finding = findings.at_guard(evidence, "stopped_running", group, message, guard_of[group[0]])
+            finding.severity = "error"
+            yield finding
+        yield from _gone(report, baseline, architecture, before, [case for _, case in now])
+
+
+def _on(report: Report, architecture: str) -> list[tuple[int, Case]]:
+    real = [machine.architecture == architecture and not machine.simulated for machine in report.machines]
+    return [(position, case) for position, case in enumerate(report.cases) if real[case.machine]]
+
+
+def _gone(
+    report: Report, baseline: Report, architecture: str, before: dict[str, Case], now: list[Case]
+) -> Iterator[Finding]:
+    runs = [run for run in report.runs if report.machines[run.machine].architecture == architecture]
+    runs = [run for run in runs if run.command != "simulate" and not run.interrupted]
+    accounted = {case.id for case in now} | {id for run in runs for id in run.unselected}
+    elsewhere = [case for case in now if case.verdict == "elsewhere" and case.extent != "case"]
+    matrices = {name: suite.matrix for name, suite in baseline.suites.items()}
+    arguments = {run.filters.get("--") for run in baseline.runs}
+    runs = [run for run in runs if "--" not in run.filters or run.filters["--"] in arguments]
+    gone = defaultdict(list)
+    for case in (case for id, case in before.items() if id not in accounted):
+        sought = any(_would_hold(run, case, matrices.get(case.suite)) for run in runs)
+        if sought and not any(
+            one.suite == case.suite and stands_for(one, case.nodeid, case.cell) for one in elsewhere
+        ):
+            gone[case.suite, case.file].append(case)
+    for (suite, file), cases in gone.items():
+        names = listed(dict.fromkeys(case.function.rpartition("::")[2] for case in cases), 4)
+        message = f"They ran on {architecture} in the baseline, and are gone: {names}. If that is meant, renew the baseline."
+        yield Finding(
+            "stopped_running", "error", len(cases), message, file, None, suite, example=cases[0].nodeid
+        )
+
+
+def _would_hold(run: Run, case: Case, matrix: str | None) -> bool:
+    """Whether the run would have had the case, if it still existed."""
+    suite = next((suite for suite in run.suites if suite.name == case.suite), None)
+    wanted = suite.selected if suite else any(other.matrix == matrix for other in run.suites)
+    return wanted and admits(run.axes, case.cell) and (not run.shard or run.shard.holds(case.id))

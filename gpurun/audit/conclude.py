@@ -1,0 +1,77 @@
+"""Draws a report's findings, summary and exit code from its cases. Runs and merges end alike here."""
+
+from collections import Counter, defaultdict
+from operator import attrgetter
+
+from gpurun.audit import baseline as baselines
+from gpurun.audit import findings, fleet
+from gpurun.audit.evidence import Evidence
+from gpurun.audit.report import EXPECTATIONS, RAN, VERDICTS, Case, Report
+from gpurun.base.errors import Exit
+
+
+def conclude(report: Report, baseline: Report | None = None, *, allow_empty: bool = False) -> Report:
+    evidence = Evidence(report)
+    _enforce_quotas(evidence)
+    if baseline:
+        baselines.mark_known(report, baseline)
+    report.guards = findings.guards(report)
+    redrawn = findings.KINDS_FROM_CASES | fleet.KINDS | ({"stopped_running"} if baseline else set())
+    drawn = [finding for draw in findings.FROM_CASES for finding in draw(evidence)]
+    drawn += fleet.gaps(evidence) if report.fleet else []
+    drawn += baselines.stopped_running(evidence, baseline) if baseline else []
+    drawn += [finding for finding in report.findings if finding.kind not in redrawn]
+    report.findings = sorted(drawn, key=lambda finding: (finding.severity != "error", -finding.count))
+    report.problems = list(
+        dict.fromkeys([*report.problems, *(text for run in report.runs for text in run.problems)])
+    )
+    report.summary = _summary(report)
+    report.exit_code = int(_exit_code(report, allow_empty))
+    return report
+
+
+def _enforce_quotas(evidence: Evidence) -> None:
+    """Past its `max`, an [[allow]] allows none. This comes late so that a merge counts all shards."""
+    report = evidence.report
+    if all(rule.most is None for run in report.runs for suite in run.suites for rule in suite.rules):
+        return
+    allowed: dict[tuple[int, str, int], list[Case]] = defaultdict(list)
+    for case in report.cases:
+        for position in case.rules if case.skip else ():
+            allowed[case.machine, case.suite, position].append(case)
+    for case in (case for case in report.cases if case.verdict == "skipped_correctly"):
+        rules = evidence.rules(case)
+        counts = [len(allowed[case.machine, case.suite, position]) for position in case.rules]
+        if rules and all(
+            rule.most is not None and n > rule.most for rule, n in zip(rules, counts, strict=False)
+        ):
+            place = report.place(case.suite, rules[0].file, rules[0].line)
+            case.verdict = "skipped_wrongly"
+            case.why = f"the rule at {place} allows {rules[0].most:,} such skips at most"
+
+
+def _summary(report: Report) -> dict[str, int]:
+    counts: Counter[str] = Counter(map(attrgetter("expected" if report.is_plan else "verdict"), report.cases))
+    unselected = sum(len(run.unselected) for run in report.runs)
+    if len(report.runs) == 1:
+        unselected += report.runs[0].other_shards
+    names = EXPECTATIONS if report.is_plan else VERDICTS
+    return {**{name: counts[name] for name in names}, "unselected": unselected}
+
+
+def _exit_code(report: Report, allow_empty: bool) -> Exit:
+    runs = report.runs
+    if len(runs) == 1 and runs[0].interrupted:
+        return Exit.INTERRUPTED
+    if report.problems or any(run.interrupted for run in runs):
+        return Exit.INCOMPLETE
+    if any(case.failed for case in report.cases):
+        return Exit.FAILED
+    if any(finding.severity == "error" for finding in report.findings):
+        return Exit.FINDINGS
+    if report.is_plan or any(report.summary[verdict] for verdict in RAN):
+        return Exit.CLEAN
+    # Whether a sharded run ran anything at all is for the merge to say.
+    one_share = len(runs) == 1 and runs[0].shard and (runs[0].other_shards or not report.cases)
+    excused = allow_empty or one_share or (runs and all(run.allow_empty for run in runs))
+    return Exit.CLEAN if excused else Exit.NOTHING_RAN

@@ -1,0 +1,89 @@
+"""What a group of cases has in common, and how to rerun one of them."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from gpurun.audit.report import Case, Report, RuleInfo
+from gpurun.base.words import assignments, listed
+from gpurun.matrix import values
+from gpurun.plan.variants import as_option
+
+
+class Evidence:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.suites = report.suites
+        self._rules = {
+            (run.machine, s.name): s.rules for run in report.runs for s in run.suites if s.selected
+        }
+
+    @cached_property
+    def _by_function(self) -> dict[tuple[str, str], list[Case]]:
+        groups = defaultdict(list)
+        for case in self.report.cases:
+            groups[case.suite, case.function].append(case)
+        return groups
+
+    def rules(self, case: Case) -> list[RuleInfo]:
+        rules = self._rules.get((case.machine, case.suite), [])
+        return [rules[position] for position in case.rules if position < len(rules)]
+
+    def architectures(self, cases: Sequence[Case]) -> str:
+        machines = dict.fromkeys(case.machine for case in cases)
+        return listed(dict.fromkeys(self.report.machines[machine].architecture for machine in machines))
+
+    def shared(self, cases: Sequence[Case]) -> str | None:
+        """The values that set these cases apart from the others of their functions."""
+        common = self._traits(cases[0])
+        for case in cases:
+            common = {name: value for name, value in common.items() if _trait(case, name) == value}
+            if not common:
+                return None
+        functions = {(case.suite, case.function) for case in cases}
+        peers = [self._by_function[function] for function in functions]
+        telling = {
+            name: value
+            for name, value in common.items()
+            if any(_trait(peer, name) not in (value, _ABSENT) for group in peers for peer in group)
+        }
+        return assignments(dict(list(telling.items())[:4]), ", ") or None
+
+    def _traits(self, case: Case) -> dict[str, Any]:
+        suite = self.suites.get(case.suite)
+        renamed = {axis.target for axis in suite.axes if axis.kind == "param"} if suite else set()
+        return {**case.cell, **{k: v for k, v in (case.params or {}).items() if k not in renamed}}
+
+    def rerun(self, case: Case) -> str | None:
+        suite = self.suites.get(case.suite)
+        if not suite or case.verdict in ("missing", "elsewhere"):
+            return None
+        machine = self.report.machines[case.machine]
+        plain = suite.standalone and "0x" not in case.nodeid and "gpus" not in case.cell
+        if suite.matrix and (machine.simulated or not plain or case.verdict == "wrong_path"):
+            start = (
+                ["simulate", suite.matrix, "--as", machine.architecture]
+                if machine.simulated
+                else [suite.matrix]
+            )
+            return shlex.join(["gpurun", *start, "--case", case.id])
+        env, options, target = [], [], [case.nodeid]
+        for axis in (axis for axis in suite.axes if axis.name in case.cell):
+            if axis.kind == "env":
+                env.append(f"{axis.target}={shlex.quote(values.word(case.cell[axis.name]))}")
+            elif axis.kind == "option":
+                options += as_option(axis.target, case.cell[axis.name])
+        if case.file.partition("/")[0] in suite.installed:
+            module = case.file.removesuffix(".py").replace("/", ".")
+            target = ["--pyargs", module + case.nodeid.removeprefix(case.file)]
+        command = " ".join([*env, shlex.join(["pytest", *options, *target])])
+        return command if suite.root == "." else f"(cd {shlex.quote(suite.root)} && {command})"
+
+
+_ABSENT = object()
+
+
+def _trait(case: Case, name: str) -> object:
+    return case.cell[name] if name in case.cell else (case.params or {}).get(name, _ABSENT)

@@ -1,0 +1,139 @@
+"""Merges the reports of shards and machines into one."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import gpurun
+from gpurun.audit import findings, fleet
+from gpurun.audit.report import FORMAT, Case, Finding, Report, Run
+from gpurun.base.errors import InputError
+from gpurun.base.words import listed
+from gpurun.hardware.machine import Machine
+from gpurun.plan.selection import Shard
+
+
+@dataclass
+class _Part:
+    """What one file holds of one machine."""
+
+    file: str
+    machine: Machine
+    runs: list[Run]
+    cases: list[Case]
+
+    @property
+    def shards(self) -> list[Shard]:
+        return [run.shard for run in self.runs if run.shard]
+
+
+def merge(reports: Sequence[tuple[str, Report]], *, whole: bool = True) -> Report:
+    """Takes the reports apart; each comes with its file's name. The result still needs `conclude`."""
+    merged = Report(FORMAT, 0, [], {}, [], _carried(reports), version=gpurun.__version__)
+    parts = [part for file, report in reports for part in _parts(file, report)]
+    _refuse_repeats(parts)
+    for number, group in enumerate(_by_machine(parts) if whole else [[part] for part in parts]):
+        merged.problems += _lost_shards(group) if whole else []
+        merged.machines.append(group[0].machine)
+        for part in sorted(group, key=lambda part: [shard.number for shard in part.shards]):
+            for one in part.runs:
+                one.machine = number
+            for case in part.cases:
+                case.machine = number
+            merged.runs += part.runs
+            merged.cases += part.cases
+    merged.guards = [guard for _, report in reports for guard in report.guards]
+    merged.problems += [
+        f"{part.file} is of a run that was interrupted."
+        for part in parts
+        if any(r.interrupted for r in part.runs)
+    ]
+    return merged
+
+
+def _parts(file: str, report: Report) -> list[_Part]:
+    parts = [_Part(file, machine, [], []) for machine in report.machines]
+    for run in report.runs:
+        parts[run.machine].runs.append(run)
+    for case in report.cases:
+        parts[case.machine].cases.append(case)
+    return parts
+
+
+def _refuse_repeats(parts: list[_Part]) -> None:
+    seen: dict[str, _Part] = {}
+    for part in parts:
+        for run in part.runs:
+            if (first := seen.setdefault(run.id, part)) is not part:
+                what = f"shard {run.shard}" if run.shard else "the same run"
+                raise InputError(f"{first.file} and {part.file} both hold {what}. Give each report once.")
+
+
+def _by_machine(parts: list[_Part]) -> list[list[_Part]]:
+    """Shards of one run count as one machine, though each may have had another of the pool."""
+    pools: dict[Hashable, list[_Part]] = defaultdict(list)
+    for position, part in enumerate(parts):
+        pools[_division(part) if part.shards else position].append(part)
+    groups: list[list[_Part]] = []
+    for pool in pools.values():
+        # Two kinds of machine with one architecture may each have run all the shards.
+        kinds: dict[Hashable, list[_Part]] = defaultdict(list)
+        for part in pool:
+            kinds[part.machine.title if _repeated_shard(pool) else None].append(part)
+        whole = all(not _repeated_shard(group) and not _lost_shards(group) for group in kinds.values())
+        if (repeat := _repeated_shard(pool)) and not whole:
+            files = listed(part.file for part in pool if repeat in part.shards)
+            raise InputError(
+                f"Shard {repeat} of {pool[0].machine.architecture} is given twice: {files}. Keep one."
+            )
+        for group in kinds.values():
+            _refuse_mixed_versions(group)
+        groups += kinds.values()
+    return groups
+
+
+def _division(part: _Part) -> Hashable:
+    suites = frozenset(suite.name for suite in part.runs[0].suites if suite.selected)
+    return part.machine.architecture, part.machine.simulated, part.shards[0].of, suites
+
+
+def _repeated_shard(group: list[_Part]) -> Shard | None:
+    shards = [shard for part in group for shard in part.shards]
+    return next((shard for n, shard in enumerate(shards) if shard in shards[:n]), None)
+
+
+def _refuse_mixed_versions(group: list[_Part]) -> None:
+    def version(part: _Part) -> list[object]:
+        return [
+            ({s.name: s.digest for s in run.suites if s.selected}, run.filters, run.axes)
+            for run in part.runs[:1]
+        ]
+
+    for part in group[1:]:
+        if version(part) != version(group[0]):
+            matrices = listed(dict.fromkeys(suite.matrix or suite.name for suite in part.runs[0].suites))
+            raise InputError(
+                f"{group[0].file} (shard {group[0].shards[0]}) and {part.file} (shard {part.shards[0]}) ran different"
+                f" versions or selections of {matrices}. Run all shards from one commit, with the same options."
+            )
+
+
+def _lost_shards(group: list[_Part]) -> list[str]:
+    shards = {shard for part in group for shard in part.shards}
+    total = next(iter(shards)).of if shards else 0
+    lost = [str(shard) for number in range(1, total + 1) if (shard := Shard(number, total)) not in shards]
+    return [f"The merge lacks shard {listed(lost, 50)} of {group[0].machine.architecture}."] if lost else []
+
+
+def _carried(reports: Sequence[tuple[str, Report]]) -> list[Finding]:
+    """Findings that cannot be drawn again from the cases, each once."""
+    carried: dict[Hashable, Finding] = {}
+    for finding in (finding for _, report in reports for finding in report.findings):
+        if finding.kind not in findings.KINDS_FROM_CASES | fleet.KINDS:
+            finding.cases = []
+            key = finding.kind, finding.suite, finding.file, finding.line, finding.message
+            if (
+                first := carried.setdefault(key, finding)
+            ) is not finding and finding.kind == "stopped_running":
+                first.count += finding.count
+    return list(carried.values())

@@ -1,0 +1,231 @@
+"""The report, as it is saved. Within a format, fields may be added but never removed or redefined."""
+
+import posixpath
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from gpurun.base import documents, limits
+from gpurun.base.errors import InputError
+from gpurun.hardware.machine import Machine
+from gpurun.plan.model import Expected, Extent
+from gpurun.plan.selection import Shard
+from gpurun.worker.messages import FAILURES, Outcome
+
+FORMAT = 1
+Verdict = Literal[
+    "ran",
+    "skipped_correctly",
+    "skipped_wrongly",
+    "ran_wrongly",
+    "wrong_path",
+    "missing",
+    "elsewhere",
+    "undetermined",
+    "not_run",
+]
+Challenge = Literal["passed", "failed", "skipped", "unliftable"]
+Command = Literal["run", "plan", "audit", "simulate"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+EXPECTATIONS: tuple[Expected, ...] = get_args(Expected)
+RAN = frozenset({"ran", "ran_wrongly", "wrong_path"})
+WRONG = frozenset({"skipped_wrongly", "ran_wrongly", "wrong_path", "missing"})
+
+
+class Skip(msgspec.Struct, omit_defaults=True, gc=False):
+    message: str
+    file: str | None
+    line: int | None
+    condition: str | None
+    values: dict[str, Any] | None
+    via: str | None = None  # the test's own line, where the guard is in a helper
+
+
+class Failure(msgspec.Struct, omit_defaults=True, gc=False):
+    message: str
+    file: str | None = None
+    line: int | None = None
+    detail: str | None = None
+
+
+class Rank(msgspec.Struct, omit_defaults=True, gc=False):
+    rank: int
+    outcome: Outcome
+    message: str | None = None
+    output: str | None = None
+
+
+class Case(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    suite: str
+    nodeid: str
+    machine: int
+    cell: dict[str, Any]
+    params: dict[str, Any] | None
+    outcome: Outcome
+    verdict: Verdict
+    duration: float | None
+    skip: Skip | None
+    challenge: Challenge | None
+    expected: Expected = "run"
+    extent: Extent = "case"
+    line: int | None = None  # of the test function
+    rules: tuple[int, ...] = ()  # those that decided the verdict, by position in the suite's
+    why: str | None = None  # what the verdict rests on, where the rest does not show it
+    note: str | None = None
+    failure: Failure | None = None
+    output: str | None = None
+    ranks: list[Rank] | None = None
+    known: bool = False  # the baseline has the same verdict
+
+    @property
+    def file(self) -> str:
+        return self.nodeid.partition("::")[0]
+
+    @property
+    def function(self) -> str:
+        file, separator, name = self.nodeid.partition("::")
+        return file + separator + name.partition("[")[0]
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in FAILURES
+
+    @property
+    def is_red(self) -> bool:
+        return self.failed or (self.verdict in WRONG and not self.known)
+
+
+class Finding(msgspec.Struct, omit_defaults=True):
+    kind: str
+    severity: Literal["error", "warning"]
+    count: int
+    message: str
+    file: str | None
+    line: int | None
+    suite: str | None = None
+    source: str | None = None  # numbered lines
+    values: dict[str, Any] | None = None  # that the guard read, for the example
+    example: str | None = None  # a node id
+    rerun: str | None = None
+    cases: list[int] = []  # positions in the report's
+
+
+class Guard(msgspec.Struct, omit_defaults=True):
+    """A line that skipped cases, rightly or not."""
+
+    suite: str
+    file: str | None
+    line: int | None
+    message: str
+    condition: str | None
+    source: str | None
+    cases: list[int]
+
+
+class RuleInfo(msgspec.Struct, omit_defaults=True):
+    kind: str
+    file: str
+    line: int
+    when: str
+    reason: str | None = None
+    reads_machine: bool = False
+    most: int | None = None  # skips that it allows
+
+
+class AxisInfo(msgspec.Struct, omit_defaults=True):
+    name: str
+    kind: str
+    target: str
+    values: list[Any]
+
+
+class SuiteInfo(msgspec.Struct, omit_defaults=True):
+    name: str
+    matrix: str | None  # this and `root` are from the run's working folder
+    root: str
+    digest: str
+    checkout: str = "."  # the root, from the top of the repository
+    selected: bool = True
+    standalone: bool = True  # plain pytest can rerun its cases
+    installed: list[str] = []  # packages that hold some of its files
+    architectures: list[str] = []
+    axes: list[AxisInfo] = []
+    rules: list[RuleInfo] = []
+    tests_at: tuple[str | None, int | None] = (None, None)  # where the matrix says these
+    architectures_at: tuple[str | None, int | None] = (None, None)
+
+    def locate(self, file: str, *, in_repository: bool = False) -> str:
+        """A file that is given from the suite's root, from the working folder or the repository's top."""
+        if file.partition("/")[0] in self.installed:
+            return file
+        return posixpath.normpath(posixpath.join(self.checkout if in_repository else self.root, file))
+
+
+class Run(msgspec.Struct, omit_defaults=True):
+    """One invocation of gpurun. A merged report has several."""
+
+    id: str
+    command: Command
+    machine: int
+    started: str
+    duration: float
+    suites: list[SuiteInfo]
+    shard: Shard | None = None
+    filters: dict[str, str] = {}  # -k, -m, and the arguments for pytest
+    axes: dict[str, list[str]] = {}  # --axis
+    unselected: list[str] = []  # ids
+    other_shards: int = 0
+    workers: int = 0
+    resumed: int = 0
+    interrupted: bool = False
+    allow_empty: bool = False
+    problems: list[str] = []
+    notes: list[str] = []
+    coverage: str | None = None
+
+
+class Report(msgspec.Struct):
+    format: int
+    exit_code: int
+    machines: list[Machine]
+    summary: dict[str, int]
+    cases: list[Case]
+    findings: list[Finding]
+    guards: list[Guard] = []
+    runs: list[Run] = []
+    problems: list[str] = []  # why the report is incomplete
+    fleet: bool = False
+    version: str = ""  # of gpurun
+
+    @property
+    def suites(self) -> dict[str, SuiteInfo]:
+        infos = sorted((suite for run in self.runs for suite in run.suites), key=lambda suite: suite.selected)
+        return {suite.name: suite for suite in infos}
+
+    @property
+    def is_plan(self) -> bool:
+        return any(run.command == "plan" for run in self.runs)
+
+    @property
+    def is_simulation(self) -> bool:
+        return any(run.command == "simulate" for run in self.runs)
+
+    def place(
+        self, suite: str | None, file: str | None, line: int | None, *, in_repository: bool = False
+    ) -> str:
+        """`file:line`, as an editor in the working folder can open it."""
+        info = self.suites.get(suite or "")
+        path = info.locate(file, in_repository=in_repository) if info and file else file or ""
+        return f"{path}:{line}" if path and line else path
+
+
+def load(path: Path) -> Report:
+    report = documents.load(path, Report, kind="report", newest=FORMAT, limit=limits.REPORT_BYTES)
+    machines = {case.machine for case in report.cases} | {run.machine for run in report.runs}
+    groups = [guard.cases for guard in report.guards] + [finding.cases for finding in report.findings]
+    cases = {bound(group) for group in groups if group for bound in (min, max)}
+    if not machines <= set(range(len(report.machines))) or not all(0 <= n < len(report.cases) for n in cases):
+        raise InputError(f"{path}: the report refers to a machine or a case that it lacks. Save it again.")
+    return report

@@ -1,0 +1,157 @@
+"""What each command is called, takes and does."""
+
+import os
+from typing import Any
+
+import click
+
+from gpurun import __version__
+from gpurun.base.errors import suggest
+from gpurun.cli import options
+from gpurun.cli.options import Request
+
+_EXAMPLES = """\b
+Examples:
+  gpurun audit tests/                 what do the skips hide? No matrix needed
+  gpurun init tests/                  write a first matrix.toml
+  gpurun matrix.toml -j auto          run it, and audit every skip
+  gpurun simulate matrix.toml --as sm_120
+  gpurun report --fleet *.json --html fleet.html
+
+\b
+Exit codes: 0 clean, 1 a case failed, 2 bad input, 3 incomplete,
+4 an audit finding, 5 no case ran, 130 interrupted."""
+
+
+class _Commands(click.Group):
+    """`gpurun matrix.toml` is `gpurun run matrix.toml`, and what follows `--` is for pytest."""
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        if "--" in args:
+            args, context.meta[options.PYTEST_ARGS] = (
+                args[: args.index("--")],
+                tuple(args[args.index("--") + 1 :]),
+            )
+        if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
+            if args[0].isalpha() and not os.path.exists(args[0]) and not context.resilient_parsing:
+                context.fail(f"There is no command or matrix {args[0]!r}. {suggest(args[0], self.commands)}")
+            args = ["run", *args]
+        return super().parse_args(context, args)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def gpurun() -> None:
+    """A hardware-aware test runner that audits every skip.
+
+    With a matrix as the first argument, the command is `run`.
+    """
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun matrix.toml -j auto --axis cp_size=2,4 --html report.html")
+@options.paths("MATRIX... [-- PYTEST_ARGS]")
+@options.selection
+@options.running
+@click.option("--challenge", is_flag=True, help="Rerun each skipped case with its guard lifted.")
+@click.option("--slurm", is_flag=True, help="Run on the cluster that the matrix's [slurm] table describes.")
+@options.judging
+@options.output
+def run(**given: Any) -> int:
+    """Run the cases that fit this GPU, and audit every skip."""
+    from gpurun.cli import steps
+
+    return steps.run(Request.of(given))
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun audit tests/ -j auto --challenge-limit 5")
+@options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
+@options.by_pytest
+@options.shard
+@options.running
+@options.judging
+@options.output
+def audit(**given: Any) -> int:
+    """With no matrix: run the tests, then rerun each skip without its guard.
+
+    This runs code that its author chose to skip. Mark a test `no_challenge` to keep it out.
+    """
+    from gpurun.cli import steps
+
+    return steps.audit(Request.of(given | {"challenge": True}))
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun init tests/ --output ci/matrix.toml")
+@options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
+@click.option("-o", "--output", default="matrix.toml", show_default=True, type=click.Path(), metavar="FILE")
+@options.by_pytest
+@options.workers
+@options.require
+@options.json
+def init(output: str, **given: Any) -> int:
+    """Run a suite, and write a first matrix that fits it. Overwrites nothing."""
+    from gpurun.cli import steps
+
+    return steps.init(Request.of(given), output)
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun plan matrix.toml --as 8xH100 --as B200")
+@options.paths("MATRIX... [-- PYTEST_ARGS]")
+@options.profiles(required=False)
+@options.selection
+@options.workers
+@options.require
+@options.output
+def plan(**given: Any) -> int:
+    """Show what should run where. Collects, and runs no test."""
+    from gpurun.cli import steps
+
+    return steps.plan(Request.of(given))
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun simulate matrix.toml --as sm_90 --as B200 --as sm_120")
+@options.paths("MATRIX... [-- PYTEST_ARGS]")
+@options.profiles(required=True)
+@options.selection
+@options.workers
+@options.judging
+@options.output
+def simulate(**given: Any) -> int:
+    """Audit the tests' guards for GPUs that are not here."""
+    from gpurun.cli import steps
+
+    return steps.simulate(Request.of(given))
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun report --fleet reports/*.json.gz --html fleet.html")
+@options.paths("REPORT...")
+@click.option("--fleet", is_flag=True, help="These are all the machines: find what runs on none.")
+@options.judging
+@options.output
+def report(**given: Any) -> int:
+    """Show a saved report, or merge those of shards and machines."""
+    from gpurun.cli import steps
+
+    return steps.report(Request.of(given))
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun gpus --json h100.json")
+@options.require
+@options.json
+def gpus(**given: Any) -> int:
+    """Show this machine's GPUs, or save them as a profile."""
+    from gpurun.cli import steps
+
+    return steps.gpus(Request.of(given))
+
+
+@gpurun.command(epilog="\b\nExample:\n  gpurun schema matrix > matrix.schema.json")
+@click.argument("kind", type=click.Choice(["matrix", "report"]))
+def schema(kind: str) -> int:
+    """Print the JSON Schema of a matrix or a report."""
+    from gpurun.reports import schemas
+
+    click.echo(schemas.render(kind))
+    return 0

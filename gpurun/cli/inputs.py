@@ -1,0 +1,141 @@
+"""Turns the words of a request into checked values."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gpurun.audit import report
+from gpurun.audit.report import Report
+from gpurun.base import files, limits
+from gpurun.base.errors import InputError
+from gpurun.cli.options import Request
+from gpurun.hardware import nvml, profiles
+from gpurun.hardware.machine import Machine
+from gpurun.matrix import load, values
+from gpurun.matrix.source import Place
+from gpurun.matrix.suite import Matrix, Suite
+from gpurun.plan.selection import Selection, Shard, Wanted
+from gpurun.runner.nursery import Options
+from gpurun.runner.state import State
+
+T = TypeVar("T")
+
+
+def matrices(request: Request) -> list[Matrix]:
+    loaded = load.load_all(request.paths)
+    return [
+        replace(matrix, suites=tuple(_overridden(s, request) for s in matrix.suites)) for matrix in loaded
+    ]
+
+
+def without_matrix(request: Request) -> list[Matrix]:
+    """One suite of the paths given, or of whatever pytest finds by itself."""
+    here, entries = Path.cwd(), []
+    for path, separator, node in (entry.partition("::") for entry in request.paths):
+        path = os.path.normpath(files.portable(path))
+        if path.endswith(".toml"):
+            raise InputError(f"{path}: this command takes tests. For a matrix: gpurun {path} --challenge")
+        if (
+            ("/" in path or path.endswith(".py"))
+            and not os.path.exists(path)
+            and not re.search(r"[*?[]", path)
+        ):
+            raise InputError(f"{path}: there is no such file or folder.")
+        entries.append(path + separator + node)
+    suite = Suite("tests", here, tuple(entries), Place(here, 0))
+    return [Matrix(here, here, (_overridden(suite, request),))]
+
+
+def _overridden(suite: Suite, request: Request) -> Suite:
+    return replace(
+        suite,
+        timeout=_converted("--timeout", request.timeout, values.seconds) or suite.timeout,
+        challenge_timeout=_converted("--challenge-timeout", request.challenge_timeout, values.seconds)
+        or suite.challenge_timeout,
+    )
+
+
+def this_machine(request: Request) -> Machine:
+    required = profiles.parse(request.require) if request.require else None
+    machine = nvml.query()
+    if required:
+        required.require(machine)
+    return machine
+
+
+def imagined_machines(request: Request) -> list[Machine]:
+    texts = _each(request.profiles)
+    return list(dict.fromkeys(profiles.parse(text).imagine() for text in texts))
+
+
+def selection(request: Request, state: State | None = None) -> Selection:
+    axes: dict[str, list[str]] = {}
+    for text in request.axes:
+        name, _, listing = text.partition("=")
+        # A comma inside brackets belongs to a value that is a list.
+        spellings = [one.strip() for one in re.split(r",(?![^\[]*\])", listing) if one.strip()]
+        if not spellings:
+            raise InputError(f"--axis {text}: give a name and its values, as in --axis cp_size=2,4.")
+        axes.setdefault(name.strip(), []).extend(spellings)
+    wanted = Wanted(frozenset(_each(request.cases))) if request.cases else None
+    if request.last_failed and state and state.red() != Wanted():
+        wanted = state.red()
+    return Selection(
+        request.keyword.strip(),
+        request.markexpr.strip(),
+        _each(request.suites),
+        _each(request.tags),
+        axes,
+        _converted("--shard", request.shard, _shard),
+        wanted,
+        request.pytest_args,
+    )
+
+
+def options(request: Request) -> Options:
+    return Options(
+        jobs=_converted("-j", request.jobs, values.jobs),
+        python=request.python,
+        maxfail=1 if request.exitfirst else request.maxfail,
+        resume=request.resume,
+        challenge=request.challenge,
+        challenge_limit=request.challenge_limit,
+    )
+
+
+def baseline(request: Request) -> Report | None:
+    return report.load(Path(files.portable(request.baseline))) if request.baseline else None
+
+
+def reports(request: Request) -> list[tuple[str, Report]]:
+    """A folder stands for the reports in it, at any depth, as CI artefacts arrive."""
+    paths: list[Path] = []
+    for path in (Path(files.portable(text)) for text in request.paths):
+        found = sorted([*path.rglob("*.json"), *path.rglob("*.json.gz")]) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path}: no report (*.json, *.json.gz) is in this folder.")
+        paths += found
+    return [(str(path), report.load(path)) for path in paths]
+
+
+def _shard(text: str) -> Shard:
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:/|of)\s*([0-9]{1,9})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= limits.SHARDS:
+        raise ValueError(
+            f"{text!r} is not a shard. Write M/N, with M from 1 to N, and N up to {limits.SHARDS:,}."
+        )
+    return Shard(int(found[1]), int(found[2]))
+
+
+def _each(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(part.strip() for text in texts for part in text.split(",") if part.strip())
+
+
+def _converted(option: str, text: str | None, convert: Callable[[Any], T]) -> T | None:
+    try:
+        return None if text is None else convert(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None

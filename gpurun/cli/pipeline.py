@@ -1,0 +1,67 @@
+"""The one way through that run, audit, init, plan and simulate share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from gpurun.audit.record import Occasion, record
+from gpurun.audit.report import Command, Report
+from gpurun.cli import inputs
+from gpurun.cli.options import Request
+from gpurun.hardware.machine import Machine
+from gpurun.matrix.suite import Matrix
+from gpurun.plan import build, cover, variants
+from gpurun.plan.model import Plan
+from gpurun.plan.observations import Observations
+from gpurun.plan.variants import Collected, Variant
+from gpurun.reports.console import Screen
+from gpurun.reports.progress import Progress
+from gpurun.runner.state import State
+from gpurun.runner.supervisor import Supervisor
+
+
+@dataclass
+class Pipeline:
+    command: Command
+    request: Request
+    matrices: Sequence[Matrix]
+    screen: Screen
+    state: State | None = None
+    collections: Mapping[Variant, Collected] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.suites = [suite for matrix in self.matrices for suite in matrix.suites]
+        self.variants = {suite: variants.expand(suite) for suite in self.suites}
+        self.selection = inputs.selection(self.request, self.state)
+        self.selection.check(self.suites)
+        self.options = replace(inputs.options(self.request), collect_only=self.command == "plan")
+
+    def run(self, here: Machine, planned_for: Sequence[Machine] = ()) -> list[Report]:
+        """Collects and runs on `here`. A plan may be for other machines, and has a report for each."""
+        machines = planned_for or [here]
+        wanted = [
+            variant
+            for suite in filter(self.selection.includes, self.suites)
+            for variant in self.variants[suite]
+            if self.selection.admits(variant.cell) and any(map(variant.is_collected_on, machines))
+        ]
+        with Progress(self.screen) as progress:
+            supervisor = Supervisor(here, wanted, self.selection, self.options, progress, self.state)
+            first = supervisor.run(lambda collections: self._plan(collections, machines[0]))
+        self.collections = supervisor.collections
+        others = (
+            [] if supervisor.seen.interrupted else [self._plan(self.collections, m) for m in machines[1:]]
+        )
+        return [self._record(plan, supervisor.seen) for plan in (first, *others)]
+
+    def _plan(self, collections: Mapping[Variant, Collected], machine: Machine) -> Plan:
+        return build.build(self.variants, collections, machine, self.selection)
+
+    def _record(self, plan: Plan, seen: Observations) -> Report:
+        request = self.request
+        occasion = Occasion(self.command, self.suites, self.selection, request.challenge, request.allow_empty)
+        unlisted = {
+            path: matrix.suites[0]
+            for matrix in self.matrices
+            for path in cover.unlisted_files(matrix, self.collections)
+        }
+        return record(occasion, plan, seen, unlisted)

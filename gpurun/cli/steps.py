@@ -1,0 +1,124 @@
+"""Each command, as a short list of steps. Each returns its exit code."""
+
+import gc
+import os
+from pathlib import Path
+
+from gpurun.audit.conclude import conclude
+from gpurun.audit.merge import merge
+from gpurun.audit.report import Command, Report
+from gpurun.base import files
+from gpurun.base.errors import Exit, InputError
+from gpurun.cli import inputs
+from gpurun.cli.options import Request
+from gpurun.cli.outputs import Outputs
+from gpurun.cli.pipeline import Pipeline
+from gpurun.hardware import profiles
+from gpurun.matrix.suite import Matrix
+from gpurun.plan.selection import Wanted
+from gpurun.reports import terminal
+from gpurun.runner.state import State
+
+# Nearly all that we allocate is the plan and the report, which live to the end.
+gc.set_threshold(200_000, 50, 1000)
+
+
+def run(request: Request) -> int:
+    matrices = inputs.matrices(request)
+    if request.slurm:
+        from gpurun.cli import cluster
+
+        return cluster.run(request, matrices)
+    return _run_here("run", request, matrices)
+
+
+def audit(request: Request) -> int:
+    return _run_here("audit", request, inputs.without_matrix(request))
+
+
+def _run_here(command: Command, request: Request, matrices: list[Matrix]) -> int:
+    outputs, baseline = Outputs(request), inputs.baseline(request)
+    state = State(Path(files.portable(request.state_dir)))
+    pipeline = Pipeline(command, request, matrices, outputs.screen, state)
+    machine = inputs.this_machine(request)
+    terminal.show_machine(outputs.screen, machine)
+    if request.last_failed and not pipeline.selection.wanted:
+        outputs.screen.prose("Nothing is known to have failed here, so every case runs.")
+    [recorded] = pipeline.run(machine)
+    concluded = conclude(recorded, baseline)
+    state.save_red(_red(concluded, state.red()))
+    return outputs.publish(concluded)
+
+
+def _red(report: Report, before: Wanted) -> Wanted:
+    """What made this run red, and what was red before and did not get its turn."""
+    if report.runs[0].interrupted and not report.cases:
+        return before
+    flagged = {n for finding in report.findings if finding.severity == "error" for n in finding.cases}
+    red = [
+        case
+        for n, case in enumerate(report.cases)
+        if case.failed or n in flagged or (case.verdict == "not_run" and case.id in before.ids)
+    ]
+    paths = frozenset((case.suite, case.nodeid) for case in red if case.extent == "path")
+    return Wanted(frozenset(case.id for case in red), paths)
+
+
+def init(request: Request, output: str) -> int:
+
+    target = Path(files.portable(output))
+    if os.path.lexists(target):
+        raise InputError(f"{output} exists, and init overwrites nothing. Choose another name with --output.")
+    files.check_writable(target)
+    outputs = Outputs(request)
+    pipeline = Pipeline("run", request, inputs.without_matrix(request), outputs.screen)
+    machine = inputs.this_machine(request)
+    terminal.show_machine(outputs.screen, machine)
+    [recorded] = pipeline.run(machine)
+    return starter_steps(recorded)
+
+
+def plan(request: Request) -> int:
+    outputs = Outputs(request)
+    pipeline = Pipeline("plan", request, inputs.matrices(request), outputs.screen)
+    imagined, here = inputs.imagined_machines(request), inputs.this_machine(request)
+    terminal.show_machine(outputs.screen, here)
+    return outputs.publish(conclude(_together(pipeline.run(here, imagined))))
+
+
+def simulate(request: Request) -> int:
+    outputs, baseline = Outputs(request), inputs.baseline(request)
+    pipeline = Pipeline("simulate", request, inputs.matrices(request), outputs.screen)
+    recorded: list[Report] = []
+    for machine in inputs.imagined_machines(request):
+        terminal.show_machine(outputs.screen, machine)
+        recorded += pipeline.run(machine)
+        if recorded[-1].runs[0].interrupted:
+            outputs.publish(conclude(_together(recorded), baseline))
+            return Exit.INTERRUPTED
+    return outputs.publish(conclude(_together(recorded), baseline))
+
+
+def _together(recorded: list[Report]) -> Report:
+    """One command's reports on several machines. If it is a shard, it is not meant to be whole."""
+    named = [(report.machines[0].title, report) for report in recorded]
+    return merge(named, whole=False) if recorded[1:] else recorded[0]
+
+
+def report(request: Request) -> int:
+    saved, baseline = inputs.reports(request), inputs.baseline(request)
+    outputs = Outputs(request)
+    merged = merge(saved) if saved[1:] or request.fleet else saved[0][1]
+    merged.fleet |= request.fleet
+    for machine in merged.machines:
+        terminal.show_machine(outputs.screen, machine)
+    return outputs.publish(conclude(merged, baseline, allow_empty=request.allow_empty))
+
+
+def gpus(request: Request) -> int:
+    outputs = Outputs(request)
+    machine = inputs.this_machine(request)
+    terminal.show_gpus(outputs.screen, machine)
+    if "json" in outputs.targets:
+        files.write(outputs.targets["json"], profiles.encode(machine))
+    return Exit.CLEAN

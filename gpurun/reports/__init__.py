@@ -1,0 +1,1 @@
+"""One small module per format, each a function of the report."""

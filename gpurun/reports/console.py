@@ -1,0 +1,52 @@
+"""A rich console on which text from tests stays text."""
+
+import re
+import sys
+import textwrap
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from gpurun.reports.text import printable
+
+# CI systems take these for commands: GitHub's at the start of a line, Azure's and TeamCity's anywhere.
+_COMMANDS = re.compile(r"^(\s*):(?=:)|#(?=#(?:\[|vso\[|teamcity\[))", re.MULTILINE)
+STYLES = {
+    **dict.fromkeys(
+        ("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "error"), "bold red"
+    ),
+    **dict.fromkeys(("not_run", "undetermined", "warning"), "yellow"),
+    **dict.fromkeys(("ran", "run"), "green"),
+    **dict.fromkeys(("skipped_correctly", "skip", "either"), "cyan"),
+    "elsewhere": "dim",
+}
+
+
+def inert(text: str) -> str:
+    return _COMMANDS.sub(lambda found: f"{found[0]} ", printable(text))
+
+
+class Screen:
+    def __init__(self, file: TextIO | None = None) -> None:
+        self.console = Console(
+            file=file or sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True
+        )
+
+    def line(self, *parts: str | tuple[str, str], indent: int = 0) -> None:
+        """Each part is text, or text and its style. Lines are never wrapped, so that they can be copied."""
+        pairs = [(part, "") if isinstance(part, str) else part for part in parts]
+        margin = " " * indent
+        self.console.print(
+            Text.assemble(margin, *((inert(t).replace("\n", f"\n{margin}"), s) for t, s in pairs))
+        )
+
+    def prose(self, text: str, *, indent: int = 0, style: str = "") -> None:
+        if self.console.is_terminal:
+            width = min(self.console.width, 120) - indent
+            lines = (
+                textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+                for line in text.split("\n")
+            )
+            text = "\n".join(lines)
+        self.line((text, style), indent=indent)

@@ -1,0 +1,159 @@
+"""The groupings that several formats show."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from gpurun.audit.evidence import Evidence
+from gpurun.audit.findings import grouped
+from gpurun.audit.report import AxisInfo, Case, Finding, Guard, Report
+from gpurun.base.words import counted, listed, spelled
+from gpurun.reports import text
+
+# Worst first. A group of cases is shown by the worst that it holds.
+STATUSES = (
+    *("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "not_run", "undetermined"),
+    *("ran", "run", "either", "skipped_correctly", "skip", "elsewhere"),
+)
+SYMBOLS = dict(zip(STATUSES, "FSRPM-?✓✓~ss·", strict=True))
+_ROWS, _COLUMNS = 16, 6
+
+
+@dataclass
+class Grid:
+    title: str
+    rows: list[str]
+    columns: list[str]
+    counts: dict[tuple[str, str], Counter[str]]
+    corner: str = ""
+
+    def cell(self, row: str, column: str) -> list[tuple[str, int]]:
+        counts = self.counts.get((row, column), Counter())
+        return [(status, counts[status]) for status in STATUSES if counts[status]]
+
+
+def machine_names(report: Report) -> list[str]:
+    """As short as they can be while they differ."""
+    names = [m.architecture + ("*" if m.simulated and not report.is_plan else "") for m in report.machines]
+    return [
+        f"{name} #{names[: n + 1].count(name)}" if names.count(name) > 1 else name
+        for n, name in enumerate(names)
+    ]
+
+
+def suites_by_machine(report: Report) -> Grid:
+    names, planned = machine_names(report), report.is_plan
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    tally = Counter((case.suite, case.machine, text.status(case, planned=planned)) for case in report.cases)
+    for (suite, machine, status), count in tally.items():
+        counts[suite, names[machine]][status] = count
+    return Grid("", list(dict.fromkeys(row for row, _ in counts)), names, counts, "suite")
+
+
+def guards_by_machine(report: Report) -> Grid:
+    names = machine_names(report)
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    rows = [report.place(guard.suite, guard.file, guard.line) for guard in report.guards]
+    for row, guard in zip(rows, report.guards, strict=True):
+        for case in (report.cases[n] for n in guard.cases):
+            counts[row, names[case.machine]][text.status(case)] += 1
+    return Grid("", rows, names, counts, "guard")
+
+
+def axes_grid(report: Report, suite: str) -> Grid | None:
+    """A suite's cases over as many of its axes as fit. Each cell sums over the others."""
+    cases = [case for case in report.cases if case.suite == suite and case.cell]
+    taken = {name for case in cases for name in case.cell}
+    axes = [axis for axis in report.suites[suite].axes if axis.name in taken and len(axis.values) > 1]
+    across = next((axis for axis in axes if len(axis.values) <= _COLUMNS), None)
+    down, size = list[AxisInfo](), 1
+    for axis in (axis for axis in axes if axis is not across):
+        if size * len(axis.values) <= _ROWS:
+            down, size = [*down, axis], size * len(axis.values)
+    if not across and not down:
+        return None
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    order, planned = {}, report.is_plan
+    names = [axis.name for axis in down]
+    spellings = {id(value): spelled(value) for axis in axes for value in axis.values}
+
+    def spell(case: Case, name: str) -> str:
+        return spellings.get(id(case.cell[name])) or spelled(case.cell[name]) if name in case.cell else "any"
+
+    for case in cases:
+        row = " ".join([spell(case, name) for name in names])
+        counts[row, spell(case, across.name) if across else "all"][text.status(case, planned=planned)] += 1
+        if row not in order:
+            order[row] = [
+                [*axis.values, case.cell.get(axis.name)].index(case.cell.get(axis.name)) for axis in down
+            ]
+    seen = {column for _, column in counts}
+    columns = [
+        name for name in [*map(spelled, across.values if across else []), "any", "all"] if name in seen
+    ]
+    heading = f"{suite}: {across.name} across" if across else suite
+    return Grid(
+        heading, sorted(order, key=order.__getitem__), list(dict.fromkeys(columns)), counts, " ".join(names)
+    )
+
+
+def failures(report: Report) -> list[Finding]:
+    """Failed cases by the line that failed, in the shape of findings."""
+    evidence = Evidence(report)
+    failed = (position for position, case in enumerate(report.cases) if case.failed)
+
+    def cause(case: Case) -> object:
+        failure = case.failure
+        line = failure and (
+            (failure.file, failure.line, failure.message.partition(":")[0])
+            if failure.line
+            else failure.message
+        )
+        return case.suite, case.outcome, line
+
+    found = []
+    for group in grouped(report, failed, cause):
+        cases = [report.cases[position] for position in group]
+        case, failure = cases[0], cases[0].failure
+        shared = evidence.shared(cases) if group[1:] else None
+        message = (f"All have {shared}. " if shared else "") + (failure.message if failure else "")
+        file, line = (failure.file, failure.line) if failure and failure.file else (case.file, case.line)
+        rerun = evidence.rerun(case)
+        found.append(
+            Finding(
+                case.outcome,
+                "error",
+                len(group),
+                message,
+                file,
+                line,
+                case.suite,
+                None,
+                None,
+                case.nodeid,
+                rerun,
+                group,
+            )
+        )
+    return found
+
+
+def guard_tally(report: Report, guard: Guard) -> str:
+    """As in `3 skipped correctly; without it: 3 failed`."""
+    cases = [report.cases[position] for position in guard.cases]
+    challenges = Counter(case.challenge for case in cases if case.challenge)
+    if challenges:
+        return "lifted: " + listed(f"{count:,} {word}" for word, count in challenges.most_common())
+    return listed(
+        f"{n:,} {text.words(verdict)}" for verdict, n in Counter(c.verdict for c in cases).most_common()
+    )
+
+
+def decided_shares(report: Report) -> dict[str, str]:
+    """For each simulated machine, how many of its cases got a verdict."""
+    totals = Counter(case.machine for case in report.cases)
+    open_cases = Counter(case.machine for case in report.cases if case.verdict in ("undetermined", "not_run"))
+    return {
+        name: f"{100 * (totals[n] - open_cases[n]) // totals[n]}% of {counted(totals[n], 'case')}"
+        for n, name in enumerate(machine_names(report))
+        if report.machines[n].simulated and totals[n] and not report.is_plan
+    }

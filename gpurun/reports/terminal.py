@@ -1,0 +1,204 @@
+"""The report on a terminal or in a CI log. Its length follows the number of causes, not of cases."""
+
+from collections import Counter
+
+from gpurun.audit.report import Finding, Report
+from gpurun.base.words import assignments, counted, first_line, listed, shortened
+from gpurun.hardware import features
+from gpurun.hardware.machine import Machine
+from gpurun.reports import tables, text
+from gpurun.reports.console import STYLES, Screen
+from gpurun.reports.tables import Grid
+
+_IN_FULL = 12  # findings or failures; the rest get a line or two each
+_GRIDS = 6
+_ROWS = 15
+_TRACEBACK_LINES = 60
+_OUTPUT_LINES = 25
+
+
+def show_machine(screen: Screen, machine: Machine) -> None:
+    driver = (
+        f", driver {machine.driver}, CUDA {machine.cuda or 'unknown'}"
+        if machine.driver and machine.gpus
+        else ""
+    )
+    screen.line(("gpurun ", "bold"), f"on {machine.title}{driver}")
+
+
+def show_gpus(screen: Screen, machine: Machine) -> None:
+    show_machine(screen, machine)
+    for ordinal, gpu in enumerate(machine.gpus):
+        memory = f"{gpu.memory_gb:g} GB" if gpu.memory_gb else "memory unknown"
+        screen.line(
+            (f"cuda:{ordinal} ", "bold"),
+            f"{gpu.name}, sm_{gpu.sm}, {memory}, NVML index {gpu.index}",
+            indent=2,
+        )
+        screen.line((gpu.uuid or "", "dim"), indent=9)
+    for word, wanted in (("Has", True), ("Lacks", False)) if machine.gpus else ():
+        names = [name for name in features.FEATURES if features.has(machine.sm, name) == wanted]
+        screen.prose(f"{word}: {', '.join(names) or 'none'}", indent=2)
+
+
+def show(screen: Screen, report: Report, *, verbose: bool = False) -> None:
+    most = 10**9 if verbose else _IN_FULL
+    _show_grids(screen, report)
+    _show_guards(screen, report, verbose)
+    _show_undecided(screen, report)
+    for position, failure in enumerate(tables.failures(report)):
+        _show_finding(screen, report, failure, brief=position >= most)
+        if position < most:
+            _show_traceback(screen, report, failure, verbose)
+    for position, finding in enumerate(report.findings):
+        _show_finding(screen, report, finding, brief=position >= most)
+    screen.line()
+    _show_ending(screen, report)
+
+
+def _show_grids(screen: Screen, report: Report) -> None:
+    overview = tables.suites_by_machine(report)
+    several = len(report.machines) > 1
+    grids = [overview] if several or len(overview.rows) > 1 else []
+    if several and report.is_simulation:
+        grids.append(tables.guards_by_machine(report))
+    if not several:
+        troubled = {case.suite for case in report.cases if case.is_red}
+        suites = sorted(
+            (name for name in overview.rows if name in report.suites), key=lambda name: name not in troubled
+        )
+        grids += filter(None, (tables.axes_grid(report, suite) for suite in suites[:_GRIDS]))
+    for grid in (grid for grid in grids if grid.rows):
+        _show_grid(screen, grid, most=len(grid.rows) if grid.corner != "guard" else _ROWS)
+    shown = {status for grid in grids for counts in grid.counts.values() for status in counts}
+    if shown:
+        key = (f"{tables.SYMBOLS[s]} {text.label(report, s)}" for s in tables.STATUSES if s in shown)
+        screen.prose("   ".join(key), indent=2, style="dim")
+
+
+def _show_grid(screen: Screen, grid: Grid, most: int) -> None:
+    rows = grid.rows[:most]
+    labels = {row: row if len(row) <= 44 else f"...{row[-41:]}" for row in [grid.corner, *rows]}
+    margin = max(map(len, labels.values()))
+
+    def cell(row: str, column: str) -> list[tuple[str, str]]:
+        return [
+            (f"{count:,}{tables.SYMBOLS[status]} ", STYLES[status])
+            for status, count in grid.cell(row, column)
+        ]
+
+    def length(parts: list[tuple[str, str]]) -> int:
+        return sum(len(part) for part, _ in parts)
+
+    heads = {column: shortened(column, 16) + " " for column in grid.columns}
+    widths = {c: 1 + max(len(heads[c]), *(length(cell(row, c)) for row in rows)) for c in grid.columns}
+    screen.line()
+    if grid.title:
+        screen.line((grid.title, "bold"))
+    columns = list(grid.columns)
+    while columns:  # as many as fit, then the rest below
+        room, fitting = screen.console.width - margin - 4, list[str]()
+        while columns and (not fitting or sum(widths[c] for c in [*fitting, columns[0]]) <= room):
+            fitting.append(columns.pop(0))
+        header = "".join(heads[column].ljust(widths[column]) for column in fitting)
+        screen.line((f"{labels[grid.corner]:<{margin}}  {header}".rstrip(), "dim"), indent=2)
+        for row in rows:
+            padded = ([*cell(row, c), (" " * (widths[c] - length(cell(row, c))), "")] for c in fitting)
+            screen.line(f"{labels[row]:<{margin}}  ", *(part for parts in padded for part in parts), indent=2)
+    if len(grid.rows) > most:
+        screen.line((f"and {len(grid.rows) - most:,} more", "dim"), indent=2)
+
+
+def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
+    """After challenges: every guard, ranked by what it hides."""
+    if not report.guards or not (verbose or any(case.challenge for case in report.cases)):
+        return
+    ranked = sorted(
+        report.guards, key=lambda guard: -sum(report.cases[n].challenge == "passed" for n in guard.cases)
+    )
+    screen.line()
+    screen.line((f"{counted(len(ranked), 'guard')} skipped cases", "bold"))
+    for guard in ranked if verbose else ranked[:_ROWS]:
+        screen.line(f"{len(guard.cases):>6,}  {report.place(guard.suite, guard.file, guard.line)}")
+        screen.line(
+            (shortened(f"{tables.guard_tally(report, guard)}; {first_line(guard.message)}", 72), "dim"),
+            indent=8,
+        )
+    if not verbose and len(ranked) > _ROWS:
+        screen.line((f"and {len(ranked) - _ROWS:,} more, which -v shows", "dim"), indent=8)
+
+
+def _show_undecided(screen: Screen, report: Report) -> None:
+    reasons = Counter(
+        (case.verdict, case.why)
+        for case in report.cases
+        if case.why and case.verdict in ("undetermined", "elsewhere")
+    )
+    shares = tables.decided_shares(report)
+    if reasons or shares:
+        screen.line()
+    if shares:
+        screen.prose("Decided: " + listed((f"{share} on {name}" for name, share in shares.items()), 99) + ".")
+    for (verdict, why), count in reasons.most_common(8):
+        screen.prose(f"{count:,} {verdict}: {first_line(why or '', 300)}", style=STYLES[verdict])
+
+
+def _show_finding(screen: Screen, report: Report, finding: Finding, *, brief: bool) -> None:
+    place = report.place(finding.suite, finding.file, finding.line)
+    if not brief:
+        screen.line()
+    prefix = "Warning: " if finding.severity == "warning" else ""
+    screen.line((prefix + text.title(finding), STYLES[finding.severity]), f"   {place}" if place else "")
+    if brief:
+        if finding.example and finding.severity == "error":
+            screen.line((f"{finding.example}: {first_line(finding.message, 100)}", "dim"), indent=2)
+        return
+    if finding.source:
+        screen.line((finding.source, "dim"), indent=2)
+    if finding.values:
+        screen.prose(f"e.g. {assignments(finding.values, '  ')}", indent=9, style="cyan")
+    screen.prose(finding.message, indent=2)
+    if finding.example and finding.example not in (finding.rerun or ""):
+        screen.line(("One of them: " if finding.count > 1 else "Case: ", "dim"), finding.example, indent=2)
+    if finding.rerun:
+        screen.line(("Rerun one: " if finding.count > 1 else "Rerun: ", "dim"), finding.rerun, indent=2)
+
+
+def _show_traceback(screen: Screen, report: Report, failure: Finding, verbose: bool) -> None:
+    case = report.cases[failure.cases[0]]
+    for line in text.explanation(case).splitlines()[1:]:
+        screen.prose(line, indent=2)
+    for block, most in (
+        (case.failure and case.failure.detail, _TRACEBACK_LINES),
+        (case.output, _OUTPUT_LINES),
+    ):
+        lines = (block or "").strip("\n").splitlines()
+        if not verbose and len(lines) > most:
+            lines = [f"... {len(lines) - most:,} lines before these, which -v shows", *lines[-most:]]
+        if lines:
+            screen.line("\n".join(line if verbose else shortened(line, 400) for line in lines), indent=4)
+    others = [report.cases[position] for position in failure.cases[1:]]
+    for other in others if verbose else others[:5]:
+        said = first_line(other.failure.message if other.failure else "", 100)
+        screen.line(("Also: ", "dim"), other.nodeid, (f"  {said}", "dim"), indent=2)
+    if not verbose and len(others) > 5:
+        screen.line((f"and {len(others) - 5:,} more", "dim"), indent=2)
+
+
+def _show_ending(screen: Screen, report: Report) -> None:
+    for run in report.runs:
+        if run.coverage:
+            screen.line(run.coverage, "\n")
+    notes = [note for run in report.runs for note in run.notes]
+    notes += [
+        f"{counted(run.resumed, 'result')} came from the last run." for run in report.runs if run.resumed
+    ]
+    for note in dict.fromkeys(notes):
+        screen.prose(note, style="dim")
+    if report.is_simulation:
+        screen.prose(text.SIMULATION, style="yellow")
+    for problem in report.problems:
+        screen.prose(f"Incomplete: {problem}", style=STYLES["error"])
+    style = "bold green" if report.exit_code == 0 else STYLES["error"]
+    seconds = f" in {report.runs[0].duration:.1f} s" if len(report.runs) == 1 else ""
+    screen.line((f"{text.ending(report).capitalize()}: ", style), text.totals(report), (seconds, "dim"))

@@ -1,0 +1,108 @@
+"""Wording and cleaning that every format shares."""
+
+import re
+from collections import Counter
+
+from gpurun.audit.report import Case, Finding, Report
+from gpurun.base.errors import Exit
+from gpurun.base.words import assignments, counted, listed
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Controls, surrogates, non-characters, and the marks that break lines or turn text around.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_TITLES = {
+    "skipped_wrongly": "{cases} skipped wrongly",
+    "ran_wrongly": "{cases} ran wrongly",
+    "wrong_path": "{cases} passed on the wrong path",
+    "missing": "{cases} missing",
+    "not_run": "{cases} never began",
+    "needless_skip": "{cases} skipped needlessly",
+    "never_ran": "{cases} ran on no machine",
+    "stopped_running": "{cases} stopped running",
+    "outside_axes": "{cases} outside the axes",
+    "rule_error": "A rule failed on {cases}",
+    "failed": "{cases} failed",
+    "error": "{cases} had an error",
+    "crashed": "{cases} crashed",
+    "timeout": "{cases} timed out",
+}
+_ENDINGS: dict[int, str] = {
+    Exit.CLEAN: "clean",
+    Exit.FAILED: "failed",
+    Exit.INCOMPLETE: "incomplete",
+    Exit.FINDINGS: "audit failed",
+    Exit.NOTHING_RAN: "nothing ran",
+    Exit.INTERRUPTED: "interrupted",
+}
+SIMULATION = (
+    "This is a simulation: no test ran on a GPU. “Ran” means that a case would have got past its guards."
+)
+
+
+def printable(text: str) -> str:
+    """Drops colours, and spells out whatever else would act on a terminal or break a file."""
+    text = _COLOUR.sub("", text.replace("\r\n", "\n"))
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def title(finding: Finding) -> str:
+    return _TITLES.get(finding.kind, words(finding.kind).capitalize()).format(
+        cases=counted(finding.count, "case")
+    )
+
+
+def ending(report: Report) -> str:
+    return _ENDINGS.get(report.exit_code, "failed")
+
+
+def totals(report: Report) -> str:
+    """As in `37 ran (2 failed), 3 skipped correctly`."""
+    failures = Counter(case.outcome for case in report.cases if case.failed)
+    parts = [f"{count:,} {label(report, name)}" for name, count in report.summary.items() if count] or [
+        "no cases"
+    ]
+    failed = listed(
+        f"{count:,} {outcome.replace('timeout', 'timed out')}" for outcome, count in failures.items()
+    )
+    return ", ".join(parts) + (f"; {failed}" if failed else "")
+
+
+def label(report: Report, name: str) -> str:
+    if report.is_plan:
+        return {"run": "to run", "skip": "must skip", "either": "may skip"}.get(name, name)
+    simulated = all(machine.simulated for machine in report.machines)
+    return words(name).replace("ran", "would run") if simulated else words(name)
+
+
+def status(case: Case, *, planned: bool = False) -> str:
+    """The one word that a case is shown by: its verdict, unless it failed."""
+    return "failed" if case.failed else case.expected if planned else case.verdict
+
+
+def explanation(case: Case) -> str:
+    """What is known of a case, in a few lines."""
+    lines = [case.failure.message] if case.failure else []
+    if skip := case.skip:
+        lines.append(
+            f"Skipped at {skip.file}:{skip.line}: {skip.message}" if skip.file else f"Skipped: {skip.message}"
+        )
+        lines += [f"Condition: {skip.condition}"] if skip.condition else []
+        lines += [f"Values: {assignments(skip.values)}"] if skip.values else []
+        lines += [f"Called from {skip.via}"] if skip.via else []
+    lines += [f"Why: {case.why}"] if case.why else []
+    lines += ["It passes without its guard."] if case.challenge == "passed" else []
+    lines += [case.note] if case.note else []
+    lines += [
+        f"Rank {one.rank}: {one.outcome}{f', {one.message}' if one.message else ''}"
+        for one in case.ranks or ()
+    ]
+    return "\n".join(lines)
+
+
+def output(case: Case) -> str:
+    ranks = [f"--- rank {one.rank} ---\n{one.output}" for one in case.ranks or () if one.output]
+    return "\n".join(ranks or filter(None, [case.failure.detail if case.failure else None, case.output]))
