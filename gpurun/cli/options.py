@@ -107,7 +107,11 @@ running = _group(
     click.option("--last-failed", "--lf", is_flag=True, help="Only what made the last run here red."),
     click.option("--resume", is_flag=True, help="Keep what the last run here finished, and run the rest."),
     click.option(
-        "--state-dir", metavar="PATH", type=click.Path(), help="For the journal.  [default: .gpurun]"
+        "--state-dir",
+        envvar="GPURUN_STATE_DIR",
+        metavar="PATH",
+        type=click.Path(),
+        help="For the journal.  [default: .gpurun]",
     ),
     click.option(
         "--challenge-limit", type=click.IntRange(min=1), metavar="N", help="Challenge N cases of each guard."

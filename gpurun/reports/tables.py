@@ -15,7 +15,7 @@ STATUSES = (
     *("ran", "run", "either", "skipped_correctly", "skip", "elsewhere"),
 )
 SYMBOLS = dict(zip(STATUSES, "FSRPM-?✓✓~ss·", strict=True))
-_ROWS, _COLUMNS = 16, 6
+_ROWS, _COLUMNS = 10, 6
 
 
 @dataclass

@@ -11,7 +11,7 @@ from gpurun.reports.console import STYLES, Screen
 from gpurun.reports.tables import Grid
 
 _IN_FULL = 12  # findings or failures; the rest get a line or two each
-_GRIDS = 6
+_GRIDS = 3
 _ROWS = 15
 _TRACEBACK_LINES = 60
 _OUTPUT_LINES = 25
