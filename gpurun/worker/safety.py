@@ -86,12 +86,12 @@ def _children() -> str | None:
 
 def _open_files(link: Link) -> str | None:
     """Forks would share a file's position and its buffer, and a connection's other end."""
-    harmless = {link.descriptor, *streams.ours}
+    harmless = {link.descriptor}
     for reference in logging._handlerList:  # type: ignore[attr-defined]
         with contextlib.suppress(AttributeError, OSError, ValueError):
             harmless.add(reference().stream.fileno())  # flushed after every record
     for number, status in streams.descriptors():
-        if number in harmless:
+        if number in harmless or streams.is_ours(status):
             continue
         if stat.S_ISSOCK(status.st_mode) and not _is_listening(number):
             return "a connection was opened during collection"

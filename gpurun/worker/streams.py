@@ -12,7 +12,7 @@ from typing import Any
 from .link import Link
 from .messages import STACK_SIGNAL
 
-ours: set[int] = set()  # descriptors that each fork gets its own copy of
+_ours: list[os.stat_result] = []
 
 
 def descriptors() -> Iterator[tuple[int, os.stat_result]]:
@@ -21,12 +21,16 @@ def descriptors() -> Iterator[tuple[int, os.stat_result]]:
             yield int(name), os.fstat(int(name))
 
 
+def is_ours(status: os.stat_result) -> bool:
+    """Whether it is one of the files that each fork replaces by its own."""
+    return any(os.path.samestat(status, one) for one in _ours)
+
+
 def open_log(link: Link) -> None:
     """Redirects standard output and error, with every copy that pytest has made of them."""
     for stream in (1, 2):
         _rebind(stream, link.path("log"), os.O_APPEND)
     stacks = os.dup(2)
-    ours.add(stacks)
     faulthandler.enable(stacks)
     faulthandler.register(STACK_SIGNAL, stacks)
 
@@ -58,5 +62,5 @@ def _rebind(stream: int, path: str, mode: int) -> None:
     # A launcher may give a rank one terminal as all three streams.
     for number in {stream, *copies} - {0}:
         os.dup2(new, number, os.get_inheritable(number))
-        ours.add(number)
+    _ours.append(os.fstat(new))
     os.close(new)
