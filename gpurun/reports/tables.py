@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpurun.audit.evidence import Evidence
 from gpurun.audit.findings import grouped
-from gpurun.audit.report import AxisInfo, Case, Finding, Guard, Report
+from gpurun.audit.report import WRONG, AxisInfo, Case, Finding, Guard, Report
 from gpurun.base.words import counted, listed, spelled
 from gpurun.reports import text
 
@@ -14,6 +14,7 @@ STATUSES = (
     *("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "not_run", "undetermined"),
     *("ran", "run", "either", "skipped_correctly", "skip", "elsewhere"),
 )
+RED = WRONG | {"failed"}
 SYMBOLS = dict(zip(STATUSES, "FSRPM-?✓✓~ss·", strict=True))
 _ROWS, _COLUMNS = 10, 6
 

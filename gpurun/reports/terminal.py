@@ -1,5 +1,6 @@
 """The report on a terminal or in a CI log. Its length follows the number of causes, not of cases."""
 
+import shlex
 from collections import Counter
 
 from gpurun.audit.report import Finding, Report
@@ -42,18 +43,33 @@ def show_gpus(screen: Screen, machine: Machine) -> None:
 
 
 def show(screen: Screen, report: Report, *, verbose: bool = False) -> None:
-    most = 10**9 if verbose else _IN_FULL
     _show_grids(screen, report)
     _show_guards(screen, report, verbose)
     _show_undecided(screen, report)
-    for position, failure in enumerate(tables.failures(report)):
-        _show_finding(screen, report, failure, brief=position >= most)
-        if position < most:
-            _show_traceback(screen, report, failure, verbose)
+    _show_failures(screen, report, verbose)
     for position, finding in enumerate(report.findings):
-        _show_finding(screen, report, finding, brief=position >= most)
+        _show_finding(screen, report, finding, brief=not verbose and position >= _IN_FULL)
     screen.line()
     _show_ending(screen, report)
+
+
+def show_start(screen: Screen, report: Report, matrix: str) -> None:
+    """After `init`."""
+    _show_failures(screen, report, verbose=False)
+    skips = sum(len(guard.cases) for guard in report.guards)
+    screen.line()
+    screen.prose(f"Wrote {matrix}, with {counted(len(report.guards), 'rule')} for {counted(skips, 'skip')}.")
+    if any(case.failed for case in report.cases):
+        screen.prose("It will be red until the failures above are mended.", style=STYLES["warning"])
+    screen.line("Read it, and then run: ", (f"gpurun {shlex.quote(matrix)}", "bold"))
+
+
+def _show_failures(screen: Screen, report: Report, verbose: bool) -> None:
+    for position, failure in enumerate(tables.failures(report)):
+        brief = not verbose and position >= _IN_FULL
+        _show_finding(screen, report, failure, brief=brief)
+        if not brief:
+            _show_traceback(screen, report, failure, verbose)
 
 
 def _show_grids(screen: Screen, report: Report) -> None:
