@@ -112,7 +112,7 @@ def at_guard(evidence: Evidence, kind: str, group: Group, message: str, guard: G
     skips = [skip for n in group if (skip := evidence.report.cases[n].skip)]
     said = dict.fromkeys(first_line(skip.message, 120) for skip in skips)
     if len(said) > 1 or not all(text in (guard.source or "") for text in said):
-        message += f" It says: {listed(map(repr, said), 2)}."
+        message += f" The guard says: {listed(map(repr, said), 2)}."
     finding = about(evidence, kind, group, message, (guard.file, guard.line))
     finding.source, finding.values = guard.source, skips[0].values or None
     return finding

@@ -36,19 +36,24 @@ class Outputs:
         self.screen = Screen(sys.stderr if files.STDOUT in places else sys.stdout)
         self._verbose = request.verbose
 
-    def publish(self, report: Report) -> int:
-        """Writes what can be written, and shows the report even if some cannot."""
+    def write(self, report: Report) -> None:
+        """One file that cannot be written does not cost the others."""
         errors = []
         for module, target in self.targets.items():
             try:
                 files.write(target, importlib.import_module(f"gpurun.reports.{module}").render(report))
             except InputError as error:
                 errors.append(str(error))
-        if os.environ.get("GITHUB_ACTIONS", "false").lower() not in ("false", "", "0"):
-            self._tell_github(report)
-        terminal.show(self.screen, report, verbose=self._verbose)
         if errors:
             raise InputError("\n".join(errors))
+
+    def publish(self, report: Report) -> int:
+        try:
+            self.write(report)
+        finally:
+            if os.environ.get("GITHUB_ACTIONS", "").lower() not in ("", "false", "0"):
+                self._tell_github(report)
+            terminal.show(self.screen, report, verbose=self._verbose)
         return report.exit_code
 
     def _tell_github(self, report: Report) -> None:

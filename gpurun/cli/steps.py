@@ -65,17 +65,41 @@ def _red(report: Report, before: Wanted) -> Wanted:
 
 
 def init(request: Request, output: str) -> int:
+    from gpurun.starter import document
 
     target = Path(files.portable(output))
-    if os.path.lexists(target):
-        raise InputError(f"{output} exists, and init overwrites nothing. Choose another name with --output.")
+    _refuse_to_overwrite(target)
     files.check_writable(target)
-    outputs = Outputs(request)
-    pipeline = Pipeline("run", request, inputs.without_matrix(request), outputs.screen)
+    outputs, matrices = Outputs(request), inputs.without_matrix(request)
+    pipeline = Pipeline("run", request, matrices, outputs.screen)
     machine = inputs.this_machine(request)
     terminal.show_machine(outputs.screen, machine)
-    [recorded] = pipeline.run(machine)
-    return starter_steps(recorded)
+    seen = conclude(*pipeline.run(machine))
+    if seen.exit_code in (Exit.INTERRUPTED, Exit.INCOMPLETE):
+        return outputs.publish(seen)
+    if empty := [case.nodeid for case in seen.cases if case.verdict == "missing" and case.extent == "path"]:
+        raise InputError(f"{empty[0]}: pytest finds no tests there.")
+    if not seen.cases:
+        raise InputError("pytest finds no tests here. Name their folder: gpurun init tests/")
+    text = document.write(seen, target.parent, matrices[0].suites[0].tests, *_as_settings(request))
+    _refuse_to_overwrite(target)
+    files.write(target, text.encode())
+    outputs.write(seen)
+    terminal.show_start(outputs.screen, seen, output)
+    return Exit.FAILED if seen.exit_code == Exit.FAILED else Exit.CLEAN
+
+
+def _refuse_to_overwrite(target: Path) -> None:
+    if os.path.lexists(target):
+        raise InputError(f"{target} exists, and init overwrites nothing. Choose another name with --output.")
+
+
+def _as_settings(request: Request) -> tuple[list[str], str | None]:
+    """What a matrix must say in order to repeat the request: its `pytest_args` and `python`."""
+    filters = [
+        word for pair in (("-k", request.keyword), ("-m", request.markexpr)) if pair[1] for word in pair
+    ]
+    return [*request.pytest_args, *filters], request.python
 
 
 def plan(request: Request) -> int:

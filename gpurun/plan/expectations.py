@@ -84,7 +84,7 @@ class Expectations:
 
     def _leave_outside(self, case: PlannedCase, axis: Axis) -> None:
         self._focus(case)
-        if not self._applying(self._excludes, case):
+        if not self._applying(self._excludes, case) and case.item and case.item.selected:
             example = f"{axis.name}={shortened(spelled(case.cell[axis.name]), 60)}"
             message = f"Their {axis.target} is not on the axis, as in {example}, so they were not run."
             self._plan.notice("outside_axes", axis.place, self._suite, message, case.nodeid)

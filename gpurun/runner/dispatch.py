@@ -20,7 +20,7 @@ from gpurun.worker.messages import FAILURES, Result
 
 _TRIES = 3
 _OUT_OF_MEMORY = re.compile(
-    r"out[ _]?of[ _]?memory|RESOURCE_EXHAUSTED|cudaErrorMemoryAllocation|CU(BLAS|DNN|FFT|SOLVER|SPARSE)\w*_ALLOC_FAILED",
+    r"out[ _]?of[ _]?memory|\bOOM\b|RESOURCE_EXHAUSTED|cudaErrorMemoryAllocation|CU\w+_ALLOC_FAILED",
     re.IGNORECASE,
 )
 _BAD_FORK = re.compile(

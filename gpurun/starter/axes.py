@@ -1,0 +1,77 @@
+"""Picks the parameters that make good axes."""
+
+import keyword
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpurun.audit.report import Case
+from gpurun.base import limits
+from gpurun.matrix.axes import identity
+from gpurun.matrix.expression import BUILT_IN_NAMES, CONSTANTS
+
+_MOST_AXES = 8
+_MOST_VALUES = 10
+_LONGEST_VALUE = 30
+
+
+@dataclass(frozen=True)
+class FoundAxis:
+    name: str
+    values: list[Any]
+    complete: bool
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether an expression can read a parameter by just naming it."""
+    return (
+        name.isidentifier() and not keyword.iskeyword(name) and name not in BUILT_IN_NAMES | CONSTANTS.keys()
+    )
+
+
+def find(cases: Sequence[Case]) -> list[FoundAxis]:
+    """The most used parameters that have a few short values. Each is complete if that is true today."""
+    seen: dict[str, dict[Hashable, Any]] = defaultdict(dict)
+    functions = defaultdict(list)
+    for case in cases:
+        functions[case.function].append(case.params or {})
+        for name, value in (case.params or {}).items():
+            seen[name].setdefault(identity(value), value)
+    axes: list[FoundAxis] = []
+    for name, _ in Counter(name for case in cases for name in case.params or ()).most_common():
+        values = list(seen[name].values())
+        if is_plain_name(name) and 1 < len(values) <= _MOST_VALUES and all(map(_is_short, values)):
+            sizes = {axis.name: len(axis.values) for axis in axes if axis.complete} | {name: len(values)}
+            complete = math.prod(sizes.values()) <= limits.CELLS
+            complete = complete and all(_has_all(params, sizes) for params in functions.values())
+            axes.append(FoundAxis(name, list(map(_writable, values)), complete))
+        if len(axes) == _MOST_AXES:
+            break
+    return axes
+
+
+def _has_all(cases: list[dict[str, Any]], sizes: dict[str, int]) -> bool:
+    combinations = defaultdict(set)
+    for params in cases:
+        taken = tuple(name for name in sizes if name in params)
+        combinations[taken].add(tuple(identity(params[name]) for name in taken))
+    return all(
+        len(found) == math.prod(sizes[name] for name in taken) for taken, found in combinations.items()
+    )
+
+
+def _is_short(value: object) -> bool:
+    scalars = value if isinstance(value, list) else [value]
+    flat = not any(
+        isinstance(one, (list, dict)) or (isinstance(one, int) and abs(one) >= 2**63) for one in scalars
+    )
+    return flat and len(repr(value)) <= _LONGEST_VALUE and str(value).isprintable()
+
+
+def _writable(value: object) -> object:
+    """TOML has no null, and an axis's "none" matches None."""
+    if isinstance(value, list):
+        return list(map(_writable, value))
+    return "none" if value is None else value

@@ -1,0 +1,85 @@
+"""The commented TOML of a first matrix."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomlkit
+from tomlkit.items import Item, Table
+
+from gpurun.audit.report import Report
+from gpurun.base.words import counted, first_line
+from gpurun.starter import axes
+from gpurun.starter.rules import Finder, FoundRule
+
+
+def write(
+    report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None
+) -> str:
+    """The matrix for a file in `folder`. The run was made from the working folder."""
+    document = tomlkit.document()
+    document.add(
+        tomlkit.comment(f"What {counted(len(report.cases), 'case')} did on {report.machines[0].title}.")
+    )
+    document.add(
+        tomlkit.comment("Each rule repeats one guard's skips, right or wrong. Make it say what should skip.")
+    )
+    settings = {
+        "root": os.path.relpath(Path.cwd(), folder.resolve()),
+        "tests": list(tests) or _folders(report),
+        "pytest_args": list(pytest_args),
+        "python": python,
+    }
+    document.update({key: value for key, value in settings.items() if value and value != "."})
+
+    found = axes.find([case for case in report.cases if case.verdict != "missing"])
+    if found:
+        table = tomlkit.table().add(
+            tomlkit.comment("A value that is not listed here is not run, and is a warning.")
+        )
+        for axis in found:
+            loose = tomlkit.inline_table().add("values", axis.values).add("complete", False)
+            table.add(axis.name, axis.values if axis.complete else loose)
+        document.add("axes", table)
+
+    tables: dict[str, list[Table]] = defaultdict(list)
+    for function in dict.fromkeys(
+        c.function for c in report.cases if c.verdict == "missing" and c.extent == "case"
+    ):
+        file, name = function.partition("::")[0], function.rpartition("::")[2]
+        when = _text(f"test.file == {file!r} and test.name == {name!r}")
+        tables["exclude"].append(
+            tomlkit.table().add("when", when).add("reason", "its parameter set is empty")
+        )
+    finder = Finder(report, found)
+    for rule in map(finder.rule, report.guards):
+        tables[rule.kind].append(_table(rule))
+    for kind, its_tables in tables.items():
+        document.add(kind, tomlkit.item(its_tables))
+    return tomlkit.dumps(document)
+
+
+def _table(rule: FoundRule) -> Table:
+    guard, table = rule.guard, tomlkit.table()
+    condition = f": {first_line(guard.condition, 70)}" if guard.condition else ""
+    comment = f"{counted(len(guard.cases), 'case')} at {guard.file}:{guard.line}{condition}"
+    table.add(tomlkit.comment("".join(filter(str.isprintable, comment))))
+    for key, value in (("when", rule.when), ("message", rule.message), ("reason", rule.reason)):
+        if value:
+            table.add(key, _text(value))
+    return table.add("max", rule.most) if rule.most else table
+
+
+def _text(value: str) -> Item:
+    value = "".join(filter(str.isprintable, value))
+    return tomlkit.string(value, literal="\\" in value and "'" not in value)
+
+
+def _folders(report: Report) -> list[str]:
+    """What pytest found by itself: within each top folder, the deepest that holds all its files."""
+    groups = defaultdict(list)
+    for file in dict.fromkeys(case.file for case in report.cases):
+        groups[file.partition("/")[0]].append(file)
+    found = [os.path.commonpath([os.path.dirname(f) or f for f in files]) for files in groups.values()]
+    return found if len(found) <= 12 else ["."]
