@@ -109,6 +109,7 @@ def _add_result(case: Case, result: Result, *, simulated: bool) -> None:
         case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
     if simulated:  # that a case fails without its device says nothing
         case.outcome = "not_run" if not guard or result.outcome in FAILURES else result.outcome
+        case.output = result.detail
     elif result.outcome in FAILURES:
         case.failure = Failure(result.message or result.outcome, result.file, result.line, result.detail)
     elif result.outcome == "not_run":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpurun.audit.report import Challenge, Command, Verdict
 from gpurun.matrix.rules import Kind, Rule
 from gpurun.plan.model import PlannedCase
-from gpurun.worker.messages import Result
+from gpurun.worker.messages import FAILURES, Result
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def decide(
         return Decision("elsewhere" if case.expected == "elsewhere" else "missing", why=case.why)
     if result is None:
         return _NOT_RUN
-    if command == "simulate" and (doubt := result.doubt or case.doubt):
+    if command == "simulate" and (doubt := _doubt(case, result)):
         return Decision("undetermined", why=doubt)
     if result.guard and command == "audit":
         return Decision("skipped_wrongly" if challenge == "passed" else "undetermined")
@@ -44,6 +44,12 @@ def decide(
     if case.rules and result.outcome in ("passed", "xpassed") and command != "simulate":
         return _on_pass(case, result.called or [])
     return _RAN
+
+
+def _doubt(case: PlannedCase, result: Result) -> str | None:
+    at = f" at {result.file}:{result.line}" if result.line else ""
+    lost = result.outcome in FAILURES and f"it failed on this host{at}: {result.message}"
+    return result.doubt or case.doubt or lost or None
 
 
 def _on_skip(case: PlannedCase, message: str, today: datetime.date) -> Decision:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class Collection:
         self.entries = [entries.read(text) for text in link.job.entries]
         self.files: dict[str, None] = {}
         self.uncollected = list(link.job.avoid)
+        self.doubt: Callable[[BaseException], str | None] = lambda skip: None  # a simulation has some
         self.deselected: list[pytest.Item] = []
 
     @property
@@ -41,7 +42,8 @@ class Collection:
                 try:
                     return real(path, *args, **kwargs)
                 except (Exception, pytest.skip.Exception, pytest.fail.Exception, SystemExit) as error:
-                    self._record(paths.shown(folder), folder, outcomes.of_import(error.__cause__ or error))
+                    cause = error.__cause__ or error
+                    self._record(paths.shown(folder), folder, outcomes.of_import(cause), cause)
                     self._avoid.append(folder)
                 finally:
                     self._leave()
@@ -82,14 +84,15 @@ class Collection:
         outcome = yield
         self._leave()
         if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):  # sys.exit() at import
-            result = outcomes.of_import(outcome.excinfo[1])
+            result = outcomes.of_import(error := outcome.excinfo[1])
         elif outcome.excinfo or outcome.get_result().passed:
             return
         else:
-            result = outcomes.of_collection(outcome.get_result())
+            excinfo = getattr(getattr(outcome.get_result(), "call", None), "excinfo", None)
+            result = outcomes.of_collection(outcome.get_result(), error := excinfo and excinfo.value)
         outcome.force_result(pytest.CollectReport(collector.nodeid, "passed", None, []))
         inside = collector.nodeid.partition("::")[2]
-        self._record(paths.shown(path) + (f"::{inside}" if inside else ""), path, result)
+        self._record(paths.shown(path) + (f"::{inside}" if inside else ""), path, result, error)
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self.deselected.extend(items)
@@ -97,7 +100,8 @@ class Collection:
     def _is_avoided(self, path: str) -> bool:
         return any(paths.contains(avoided, path) for avoided in self._avoid)
 
-    def _record(self, nodeid: str, path: str, result: Result) -> None:
+    def _record(self, nodeid: str, path: str, result: Result, error: BaseException | None) -> None:
+        result.doubt = self.doubt(error) if result.guard and error else None
         self.uncollected.append(path)
         self._link.send(Uncollected(nodeid, path, result))
 

@@ -17,7 +17,7 @@ from .sites import Site
 
 def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> Guard:
     message = bounded(message, 2000)
-    error = _original(error)
+    error = original(error)
     stack = sites.raised_at(error) if error else []
     if error and stack:
         return _from_stack(message, error, stack, item)
@@ -32,22 +32,27 @@ def trace(message: str, error: BaseException | None, item: pytest.Item | None) -
     return _at(site, message, form) if site else _at_test(Guard(message, form), item)
 
 
-def _original(error: BaseException | None) -> BaseException | None:
+def original(error: BaseException | None) -> BaseException | None:
     """pytest raises a skip of its own while it handles unittest's."""
     if error and isinstance(error.__context__, unittest.SkipTest) and not sites.raised_at(error):
         return error.__context__
     return error
 
 
+def raiser(error: BaseException) -> str:
+    """The function that raised it. Older pytests call skip() from importorskip()."""
+    names = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return "importorskip" if "importorskip" in names[-2:] else names[-1] if names else ""
+
+
 def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> Guard:
-    raiser = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)][-1]
-    if raiser.co_name == "skip_wrapper" and item and (site := declared.site_of(declared.decorated(item))):
+    if raiser(error) == "skip_wrapper" and item and (site := declared.site_of(declared.decorated(item))):
         return _at(site, message, "decorator")
     # A helper that only ever skips is no guard: the `if` that calls it is.
     while len(stack) > 1 and _only_skips(stack[-1]) and _is_guarded_call(stack[-2]):
         stack.pop()
     site = stack[-1]
-    guard = _at(site, message, "import" if raiser.co_name == "importorskip" else "statement")
+    guard = _at(site, message, "import" if raiser(error) == "importorskip" else "statement")
     own = [one for one in stack[:-1] if item and one.path == str(item.path)]
     guard.via = str(own[-1]) if own else None
     guard.unliftable = liftable.objection(guard.form, stack, item)

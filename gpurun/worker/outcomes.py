@@ -52,9 +52,7 @@ def skip_message(report: Any) -> str:
     return "" if text == "Skipped" else str(text).removeprefix("Skipped: ")
 
 
-def of_collection(report: Any) -> Result:
-    excinfo = getattr(getattr(report, "call", None), "excinfo", None)
-    error = excinfo.value if excinfo else None
+def of_collection(report: Any, error: BaseException | None) -> Result:
     if report.skipped:
         return Result("skipped", guard=guards.trace(skip_message(report), error, None))
     result = Result("error", output=_output(report.sections, failed=True))

@@ -41,10 +41,11 @@ def run(link: Link) -> None:
     plugins += [session.observer, session]
     declared.install()
     if job.profile:
-        from .simulation import Simulation
+        from .simulation import plugin
 
-        plugins.append(simulation := Simulation(job))
+        plugins.append(simulation := plugin.Simulation(job))
         session.observer.witnesses.append(simulation)
+        session.collection.doubt = lambda error: plugin.doubt_about_skip(error, None)
     elif job.template:
         deferral.begin()
     if job.calls:

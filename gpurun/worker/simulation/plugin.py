@@ -1,0 +1,136 @@
+"""Decides for each case whether it would skip, would run, or cannot be told."""
+
+from __future__ import annotations
+
+import contextlib
+import traceback
+import unittest
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from .. import declared, guards, liftable, sites, syntax
+from ..messages import FAILURES, Job, Result
+from ..observer import Witness
+from ..sites import Site
+from . import adapters, code, origin, reach
+from .device import Placeholder, Profile
+
+_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
+
+
+class Simulation(Witness):
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._profile = Profile(job.profile or {})
+        self._doubtful_fixtures: dict[object, str] = {}
+        self._doubt: str | None = None
+        self._stopped_at: str | None = None
+        adapters.install(self._profile)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self) -> None:
+        try:
+            adapters.install_the_projects(self._job.adapters, self._job.profile or {})
+        except LookupError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any]:
+        """A fixture that needs the device gives a placeholder, since the case's guards lie beyond it."""
+        outcome = yield
+        if site := code.site_of(fixturedef.func):
+            origin.FIXTURES[fixturedef.argname] = site
+        self._doubtful_fixtures.pop(fixturedef, None)
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        if error and not isinstance(error, (*_SKIPS, KeyboardInterrupt)):
+            if doubt := _guard_ahead(sites.raised_at(error)):
+                self._doubtful_fixtures[fixturedef] = doubt
+            fixturedef.cached_result = (Placeholder(), fixturedef.cache_key(request), None)
+            outcome.force_result(fixturedef.cached_result[0])
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True, specname="pytest_runtest_makereport")
+    def pytest_spare_the_traceback(self, item: pytest.Item) -> Generator[None]:
+        """Formatting one takes longer than simulating the case."""
+        vars(item)["repr_failure"] = vars(item)["_repr_failure_py"] = lambda excinfo, style=None: (
+            excinfo.exconly()
+        )
+        yield
+
+    def start(self, item: pytest.Item) -> None:
+        self._doubt = self._stopped_at = None
+
+    @contextlib.contextmanager
+    def calling(self, item: pytest.Item) -> Iterator[None]:
+        self._profile.in_body = True
+        try:
+            yield
+        finally:
+            self._profile.in_body = False
+
+    def raised(self, item: pytest.Item, when: str, error: BaseException) -> None:
+        stack = [site for site in sites.raised_at(error) if not site.code.co_name.startswith("pytest_")]
+        if when == "teardown" or self._doubt:
+            return
+        if isinstance(error, _SKIPS):
+            self._doubt = doubt_about_skip(error, item)
+        elif when == "setup":
+            self._doubt = (
+                f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
+            )
+        else:
+            self._stopped_at = str(stack[-1]) if stack else "its first line"
+            self._doubt = _guard_ahead(stack)
+            if liftable.test_code(item) not in [site.code for site in stack] and (found := _guards_of(item)):
+                self._doubt = f"it stopped before its body, which has a guard at {found[0]}"
+
+    def amend(self, item: pytest.Item, result: Result) -> None:
+        used = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
+        doubts = (self._doubtful_fixtures.get(definitions[-1]) for definitions in used if definitions)
+        result.doubt = self._doubt or (next(filter(None, doubts), None) if result.began else None)
+        if result.began and not result.guard:
+            result.doubt = result.doubt or _blind_guard(item)
+            result.note = f"Simulated as far as {self._stopped_at}." if self._stopped_at else None
+        if result.outcome in FAILURES and (result.began or result.guard):
+            result.outcome = "skipped" if result.guard else "passed"
+        result.detail = result.output = None
+
+
+def doubt_about_skip(error: BaseException, item: pytest.Item | None) -> str | None:
+    """Why a skip may say more about this host than about the profile."""
+    error = guards.original(error) or error
+    stack, condition = sites.raised_at(error), None
+    if guards.raiser(error) == "importorskip":
+        return f"the guard at {stack[-1]} needs a package that this host lacks" if stack else None
+    if item and (not stack or guards.raiser(error) == "skip_wrapper"):
+        firing = declared.firing_mark(item)
+        site = firing[1] if firing else declared.site_of(declared.decorated(item))
+        stack = [site] if site and site.steps else []
+        condition = syntax.declared_condition(stack[0].steps, stack[0].line) if stack else None
+    leak = origin.of_skip(stack, condition)
+    return leak and f"the guard at {stack[-1]} {leak.why}"
+
+
+def _guard_ahead(stack: list[Site]) -> str | None:
+    guard = reach.ahead(stack)
+    return guard and f"it stopped, as on using the device, with a guard still ahead at {guard}"
+
+
+def _guards_of(item: pytest.Item) -> list[Site]:
+    test = code.site_of(getattr(item, "function", None), getattr(item, "cls", None) or sites.UNKNOWN)
+    return reach.within(test) if test else []
+
+
+def _blind_guard(item: pytest.Item) -> str | None:
+    """A guard that let the case through on an answer that the profile did not give."""
+    fixtures = (
+        origin.FIXTURES[name] for name in getattr(item, "fixturenames", ()) if name in origin.FIXTURES
+    )
+    passed = [(site, None) for site in [*_guards_of(item), *(s for f in fixtures for s in reach.within(f))]]
+    marks = filter(None, map(declared.site_of, item.iter_markers("skipif")))
+    conditions = [(site, syntax.declared_condition(site.steps, site.line)) for site in marks if site.steps]
+    for site, condition in [*conditions, *passed]:
+        if leak := origin.of_pass(site, condition):
+            return f"the guard at {site} {leak.why}"
+    return None
