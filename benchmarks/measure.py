@@ -61,7 +61,6 @@ def compare(commands: Mapping[str, Command], folder: Path, rounds: int) -> None:
     for ours in (name for name in runs if name.startswith("gpurun")):
         for theirs in (name for name in runs if not name.startswith("gpurun")):
             ratios = [a.seconds / b.seconds for a, b in zip(runs[ours], runs[theirs], strict=True)]
-            print(
-                f"  {ours} / {theirs}: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-            )
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            print(f"  {ours} / {theirs}: {statistics.median(ratios):.2f} ({spread})")
     sys.stdout.flush()

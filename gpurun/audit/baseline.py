@@ -10,6 +10,8 @@ from gpurun.audit.report import RAN, Case, Finding, Report, Run
 from gpurun.base.words import listed
 from gpurun.plan.selection import admits
 
+_ADVICE = "If that is meant, renew the baseline."
+
 
 def mark_known(report: Report, baseline: Report) -> None:
     known = {(case.id, baseline.machines[case.machine].architecture, case.verdict) for case in baseline.cases}
@@ -36,7 +38,7 @@ def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
         for group in findings.grouped(
             report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)
         ):
-            message = f"They ran on {architecture} in the baseline, and now skip. If that is meant, renew the baseline."
+            message = f"They ran on {architecture} in the baseline, and now skip. {_ADVICE}"
             message = findings.all_have(evidence, [report.cases[n] for n in group]) + message
             finding = findings.at_guard(evidence, "stopped_running", group, message, guard_of[group[0]])
             finding.severity = "error"
@@ -68,7 +70,7 @@ def _gone(
             gone[case.suite, case.file].append(case)
     for (suite, file), cases in gone.items():
         names = listed(dict.fromkeys(case.function.rpartition("::")[2] for case in cases), 4)
-        message = f"They ran on {architecture} in the baseline, and are gone: {names}. If that is meant, renew the baseline."
+        message = f"They ran on {architecture} in the baseline, and are gone: {names}. {_ADVICE}"
         yield Finding(
             "stopped_running", "error", len(cases), message, file, None, suite, example=cases[0].nodeid
         )

@@ -76,7 +76,8 @@ def wrong_skips(evidence: Evidence) -> Iterator[Finding]:
                 message = _hides(evidence, guard, passing)
             else:
                 them = "them" if len(cases) > 1 else "it"
-                message = f"{all_have(evidence, cases)}The matrix expects {them} to run on {evidence.architectures(cases)}"
+                message = all_have(evidence, cases)
+                message += f"The matrix expects {them} to run on {evidence.architectures(cases)}"
                 message += f", because {cases[0].why}." if cases[0].why else "."
                 if any(case.challenge for case in cases):
                     message += f" Without the guard, {len(passing):,} of them pass."
@@ -151,7 +152,7 @@ def missing_cases(evidence: Evidence) -> Iterator[Finding]:
 
 
 def silent_losses(evidence: Evidence) -> Iterator[Finding]:
-    """Cases whose body never began although nothing failed or stopped, as when an xfail hides a setup error."""
+    """Cases that never began although nothing failed, as when an xfail mark hides a set-up error."""
     report = evidence.report
     lost = (
         n

@@ -49,7 +49,8 @@ def _never_ran(evidence: Evidence) -> Iterator[Finding]:
     for group in findings.grouped(report, lost, cause):
         cases = [report.cases[n] for n in group]
         records = [record for case in cases for record in seen_on[case.id]]
-        message = f"{findings.all_have(evidence, cases)}No machine of the fleet runs {'them' if group[1:] else 'it'}"
+        message = findings.all_have(evidence, cases)
+        message += f"No machine of the fleet runs {'them' if group[1:] else 'it'}"
         message += f" (seen on {evidence.architectures(records)})"
         message += f": it {cases[0].why}." if cases[0].verdict == "elsewhere" else "."
         if group[0] in guard_of:
@@ -61,11 +62,11 @@ def _never_ran(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_accounted_for(evidence: Evidence, case: Case) -> bool:
-    """It is skipped on purpose everywhere, or it does not exist, which is a finding of its own."""
+    """It is skipped on purpose everywhere, or the report is red for it already."""
     everywhere = case.verdict == "skipped_correctly" and not all(
         r.reads_machine for r in evidence.rules(case)
     )
-    return everywhere or case.verdict == "missing"
+    return everywhere or case.verdict in ("missing", "not_run")
 
 
 def _opened(cases: list[Case], wholes: list[Case]) -> set[str]:

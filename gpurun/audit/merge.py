@@ -112,9 +112,10 @@ def _refuse_mixed_versions(group: list[_Part]) -> None:
     for part in group[1:]:
         if version(part) != version(group[0]):
             matrices = listed(dict.fromkeys(suite.matrix or suite.name for suite in part.runs[0].suites))
+            first, other = (f"{one.file} (shard {one.shards[0]})" for one in (group[0], part))
             raise InputError(
-                f"{group[0].file} (shard {group[0].shards[0]}) and {part.file} (shard {part.shards[0]}) ran different"
-                f" versions or selections of {matrices}. Run all shards from one commit, with the same options."
+                f"{first} and {other} ran different versions or selections of {matrices}."
+                " Run all shards from one commit, with the same options."
             )
 
 

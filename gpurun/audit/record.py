@@ -144,7 +144,7 @@ def _notices(plan: Plan, seen: Observations) -> Iterator[Finding]:
             example=notice.nodeid,
         )
     if plan.machine.sm not in (architectures.CPU, *architectures.KNOWN):
-        message = f"gpurun does not know {plan.machine.architecture}: gpu.has() admits only features that carry forward."
+        message = f"{plan.machine.architecture} is unknown, so it has only features that carry forward."
         yield Finding("unknown_architecture", "warning", 1, message, None, None)
     for suite, message in seen.unclean[:1]:
         yield Finding("unclean_exit", "warning", len(seen.unclean), message, None, None, suite.name)

@@ -57,6 +57,7 @@ def gpurun() -> None:
 @options.running
 @click.option("--challenge", is_flag=True, help="Rerun each skipped case with its guard lifted.")
 @click.option("--slurm", is_flag=True, help="Run on the cluster that the matrix's [slurm] table describes.")
+@click.option("--salvageable", is_flag=True, hidden=True, help="For a Slurm job: keep the collection too.")
 @options.judging
 @options.output
 def run(**given: Any) -> int:

@@ -101,6 +101,7 @@ def options(request: Request) -> Options:
         python=request.python,
         maxfail=1 if request.exitfirst else request.maxfail,
         resume=request.resume,
+        salvageable=request.salvageable,
         challenge=request.challenge,
         challenge_limit=request.challenge_limit,
     )

@@ -37,6 +37,7 @@ class Request:
     resume: bool = False
     state_dir: str = ".gpurun"
     slurm: bool = False
+    salvageable: bool = False
     fleet: bool = False
     allow_empty: bool = False
     baseline: str | None = None

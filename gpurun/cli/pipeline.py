@@ -15,7 +15,7 @@ from gpurun.plan.observations import Observations
 from gpurun.plan.variants import Collected, Variant
 from gpurun.reports.console import Screen
 from gpurun.reports.progress import Progress
-from gpurun.runner.state import State
+from gpurun.runner.state import State, restore
 from gpurun.runner.supervisor import Supervisor
 
 
@@ -51,12 +51,26 @@ class Pipeline:
         others = (
             [] if supervisor.seen.interrupted else [self._plan(self.collections, m) for m in machines[1:]]
         )
-        return [self._record(plan, supervisor.seen) for plan in (first, *others)]
+        return [self.record(plan, supervisor.seen) for plan in (first, *others)]
+
+    def salvage(self, state: State) -> Report | None:
+        """The report on a run that was killed, from what it left in its state folder."""
+        if not (snapshot := state.snapshot()):
+            return None
+        every = (variant for its_variants in self.variants.values() for variant in its_variants)
+        self.collections = {v: snapshot.collections[str(v)] for v in every if str(v) in snapshot.collections}
+        plan, seen = self._plan(self.collections, snapshot.machine), Observations()
+        restore(seen, plan, state.replay())
+        return self.record(plan, replace(seen, resumed=0))
+
+    def outline(self, machine: Machine) -> Plan:
+        """A plan with one record for each suite, for when nothing could be collected."""
+        return build.outline(filter(self.selection.includes, self.suites), machine, self.selection.shard)
 
     def _plan(self, collections: Mapping[Variant, Collected], machine: Machine) -> Plan:
         return build.build(self.variants, collections, machine, self.selection)
 
-    def _record(self, plan: Plan, seen: Observations) -> Report:
+    def record(self, plan: Plan, seen: Observations) -> Report:
         request = self.request
         occasion = Occasion(self.command, self.suites, self.selection, request.challenge, request.allow_empty)
         unlisted = {

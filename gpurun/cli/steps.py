@@ -1,6 +1,7 @@
 """Each command, as a short list of steps. Each returns its exit code."""
 
 import gc
+import importlib.util
 import os
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from gpurun.audit.conclude import conclude
 from gpurun.audit.merge import merge
 from gpurun.audit.report import Command, Report
 from gpurun.base import files
-from gpurun.base.errors import Exit, InputError
+from gpurun.base.errors import Exit, IncompleteError, InputError
 from gpurun.cli import inputs
 from gpurun.cli.options import Request
 from gpurun.cli.outputs import Outputs
@@ -26,6 +27,8 @@ gc.set_threshold(200_000, 50, 1000)
 def run(request: Request) -> int:
     matrices = inputs.matrices(request)
     if request.slurm:
+        if not importlib.util.find_spec("submitit"):
+            raise IncompleteError('--slurm needs submitit. In the checkout, run: pip install ".[slurm]"')
         from gpurun.cli import cluster
 
         return cluster.run(request, matrices)

@@ -20,11 +20,19 @@ def visible(cards: Sequence[Card], environ: Mapping[str, str]) -> list[Gpu]:
         # CUDA puts the fastest first, by a heuristic that it does not publish.
         cards = sorted(cards, key=lambda card: -card.gpu.sm)
     setting = environ.get("CUDA_VISIBLE_DEVICES")
+    if setting is None and (given := allocation(environ)) and len(given) < len(cards):
+        # No cgroup hides the node's other GPUs. Where one does, ours are all that NVML lists.
+        cards = [card for card in cards if str(card.gpu.index) in given]
     named = list(cards) if setting is None else _named(setting, cards)
     if any(card.instances for card in named):
         # A process gets one MIG instance, and then no other device.
         return next([card.instances[0]] for card in named if card.instances)
     return [card.gpu for card in named if card.instances is None]
+
+
+def allocation(environ: Mapping[str, str]) -> list[str]:
+    """The node's numbers of the GPUs that Slurm gave this job."""
+    return re.findall(r"\d+", environ.get("SLURM_STEP_GPUS") or environ.get("SLURM_JOB_GPUS") or "")
 
 
 def _named(setting: str, cards: Sequence[Card]) -> list[Card]:

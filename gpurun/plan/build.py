@@ -1,7 +1,7 @@
 """Makes the plan for one machine."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpurun.base.words import listed, shortened
 from gpurun.hardware.machine import Machine
@@ -9,8 +9,8 @@ from gpurun.matrix.axes import identity
 from gpurun.matrix.suite import Suite
 from gpurun.plan import mistakes
 from gpurun.plan.expectations import Expectations, admit
-from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.selection import Selection
+from gpurun.plan.model import Expected, Plan, PlannedCase
+from gpurun.plan.selection import Selection, Shard
 from gpurun.plan.variants import Collected, Variant, shortfall
 
 
@@ -29,11 +29,13 @@ def build(
     for suite in filter(selection.includes, variants):
         if not suite.is_meant_for(machine.sm):
             meant_for = listed(target.label for target in suite.architectures)
-            _add_elsewhere(plan, selection, Variant(suite, {}), f"is meant for {meant_for}")
+            admit(plan, selection, _whole(Variant(suite, {}), "elsewhere", f"is meant for {meant_for}"))
             continue
         for variant in (variant for variant in variants[suite] if selection.admits(variant.cell)):
             if not variant.is_collected_on(machine):
-                _add_elsewhere(plan, selection, variant, shortfall(machine, variant.axis_gpus, None))
+                admit(
+                    plan, selection, _whole(variant, "elsewhere", shortfall(machine, variant.axis_gpus, None))
+                )
                 continue
             Expectations(plan, selection, variant, collections[variant]).add_all()
             mistakes.check_calls(plan, variant, collections[variant])
@@ -44,13 +46,14 @@ def build(
     return plan
 
 
-def _add_elsewhere(plan: Plan, selection: Selection, variant: Variant, why: str | None) -> None:
+def outline(suites: Iterable[Suite], machine: Machine, shard: Shard | None) -> Plan:
+    variants = [Variant(suite, {}) for suite in suites if suite.is_meant_for(machine.sm)]
+    return Plan(machine, [_whole(variant, "run", None, key=str(shard or "")) for variant in variants])
+
+
+def _whole(variant: Variant, expected: Expected, why: str | None, key: str = "") -> PlannedCase:
     nodeid = " ".join(variant.suite.tests)
-    admit(
-        plan,
-        selection,
-        PlannedCase(variant.case_id(""), variant, nodeid, variant.cell, "elsewhere", "suite", why),
-    )
+    return PlannedCase(variant.case_id(key), variant, nodeid, variant.cell, expected, "suite", why)
 
 
 def _add_unseen_values(

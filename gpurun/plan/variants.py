@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gpurun.base.words import assignments, counted
+from gpurun.base.words import counted
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import values
 from gpurun.matrix.axes import Kind
@@ -55,7 +55,8 @@ class Variant:
         return self.suite.is_meant_for(machine.sm) and (self.axis_gpus or 0) <= len(machine.gpus)
 
     def __str__(self) -> str:
-        return f"{self.suite.name} ({assignments(self.cell)})" if self.cell else self.suite.name
+        settings = " ".join(f"{name}={values.word(value)}" for name, value in self.cell.items())
+        return f"{self.suite.name} ({settings})" if settings else self.suite.name
 
 
 @dataclass

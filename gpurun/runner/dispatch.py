@@ -167,6 +167,7 @@ class Dispatcher:
                 self.problems.append(f"{counted(left, 'case')} of {lane.variant} found no worker{cause}")
         if lacking := [task for task in self._lacking if not task.lift]:
             self.problems.append(
-                f"A worker did not collect {counted(len(lacking), 'planned case')}, such as {lacking[0].case.nodeid}."
+                f"A worker did not collect {counted(len(lacking), 'planned case')},"
+                f" such as {lacking[0].case.nodeid}."
                 " Case ids must not depend on the process, the time or the devices that are visible."
             )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpurun.base import files
 from gpurun.base.errors import IncompleteError
+from gpurun.hardware import visibility
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.plan.variants import Variant
 
@@ -63,8 +64,10 @@ def environment(
         env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         if _THREAD_VARIABLES[0] not in env:  # the others would override it
             env = dict.fromkeys(_THREAD_VARIABLES, str(max(1, cores() // jobs))) | env
-    if devices is None and len({gpu.sm for gpu in machine.gpus}) > 1:
-        devices = machine.gpus  # pins CUDA's order, which we can only estimate, to the one we report
+    mixed = len({gpu.sm for gpu in machine.gpus}) > 1  # then we can only estimate CUDA's own order
+    unconfined = "CUDA_VISIBLE_DEVICES" not in env and visibility.allocation(env)
+    if devices is None and (mixed or unconfined):
+        devices = machine.gpus
     if machine.simulated:
         env["CUDA_VISIBLE_DEVICES"] = ""
     elif devices is not None:

@@ -35,6 +35,7 @@ class Options:
     maxfail: int = 0
     collect_only: bool = False
     resume: bool = False
+    salvageable: bool = False  # a report can be made from the state folder alone
     challenge: bool = False
     challenge_limit: int | None = None  # for each guard
 

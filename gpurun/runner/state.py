@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,8 @@ from gpurun.base import files
 from gpurun.base.errors import InputError
 from gpurun.base.words import listed
 from gpurun.hardware.machine import Machine
+from gpurun.plan.model import Plan
+from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Wanted
 from gpurun.plan.variants import Collected, Variant
 from gpurun.worker.messages import Result
@@ -84,6 +86,22 @@ class Entry(msgspec.Struct, array_like=True):
     result: Result
 
 
+class Snapshot(msgspec.Struct):
+    """With the journal, enough to report on a run that was killed."""
+
+    machine: Machine
+    collections: dict[str, Collected]  # by variant
+
+
+def restore(seen: Observations, plan: Plan, entries: Sequence[Entry]) -> None:
+    """Enters the results that are known before any case runs: from collection, and from a journal."""
+    seen.results |= {case.id: case.uncollected.result for case in plan.cases if case.uncollected}
+    planned = {case.id for case in plan.cases} if entries else ()
+    for entry in (entry for entry in entries if entry.id in planned):
+        (seen.challenges if entry.challenge else seen.results)[entry.id] = entry.result
+        seen.resumed += not entry.challenge
+
+
 class State:
     """A folder that cannot be written costs these conveniences, and never the run."""
 
@@ -92,14 +110,14 @@ class State:
         self.trouble: str | None = None
         self._journal: int | None = None
 
-    def replay(self, fingerprint: Fingerprint) -> list[Entry]:
-        """The last run's results. Refuses if they no longer hold."""
+    def replay(self, fingerprint: Fingerprint | None = None) -> list[Entry]:
+        """The last run's results. Refuses if they no longer hold for the run with this fingerprint."""
         try:
             header, *lines = (self.folder / "journal").read_bytes().split(b"\n")
             old = msgspec.json.decode(header, type=Fingerprint)
         except (OSError, msgspec.DecodeError):
             return []
-        if change := fingerprint.change_since(old):
+        if fingerprint and (change := fingerprint.change_since(old)):
             raise InputError(f"--resume cannot continue the last run: {change}. Run again without it.")
         entries, decoder = [], msgspec.json.Decoder(Entry)
         for line in lines:
@@ -124,6 +142,12 @@ class State:
         if self._journal is not None:
             os.close(self._journal)
             self._journal = None
+
+    def snapshot(self) -> Snapshot | None:
+        return self._load("snapshot.json", Snapshot)
+
+    def save_snapshot(self, snapshot: Snapshot) -> None:
+        self._save("snapshot.json", msgspec.json.encode(snapshot))
 
     def durations(self) -> dict[str, float]:
         return self._load("durations.json", dict[str, float]) or {}

@@ -19,7 +19,7 @@ from gpurun.runner.dispatch import Dispatcher
 from gpurun.runner.hub import Hub
 from gpurun.runner.lanes import Task
 from gpurun.runner.nursery import Nursery, Options
-from gpurun.runner.state import Entry, Fingerprint, State
+from gpurun.runner.state import Entry, Fingerprint, Snapshot, State, restore
 from gpurun.worker.messages import FAILURES, Result
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -64,7 +64,7 @@ class Supervisor:
             self.progress.phase("Collecting", None)
             self.collections = await collect.collect_all(nursery, self.variants)
             plan = make_plan(self.collections)
-            self.seen.results = {case.id: case.uncollected.result for case in plan.cases if case.uncollected}
+            restore(self.seen, plan, [])
             if not self.options.collect_only:
                 self._open_journal(plan)
                 await self._run_cases(nursery, plan)
@@ -85,10 +85,9 @@ class Supervisor:
         arguments = [self.options.python or "", *self.selection.pytest_args]
         fingerprint = Fingerprint.of(self.machine, arguments, self.collections)
         kept = self.state.replay(fingerprint) if self.options.resume else []
-        planned = {case.id for case in plan.cases} if kept else ()
-        for entry in (entry for entry in kept if entry.id in planned):
-            (self.seen.challenges if entry.challenge else self.seen.results)[entry.id] = entry.result
-            self.seen.resumed += not entry.challenge
+        restore(self.seen, plan, kept)
+        if self.options.salvageable:
+            self.state.save_snapshot(Snapshot(self.machine, {str(v): c for v, c in self.collections.items()}))
         self.state.begin(fingerprint, kept)
 
     async def _run_cases(self, nursery: Nursery, plan: Plan) -> None:

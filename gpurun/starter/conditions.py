@@ -44,7 +44,7 @@ def common(skipped: Sequence[Case], ran: Sequence[Case], spell: Callable[[str], 
     """What all the guard's cases have in common, as far as it rules out others."""
     wanted, rest = (1 << len(skipped)) - 1, ((1 << len(ran)) - 1) << len(skipped)
     tests = [test for test in _tests([*skipped, *ran], len(skipped), spell) if test.cases & wanted == wanted]
-    chosen = []
+    chosen: list[str] = []
     while (
         tests
         and len(chosen) < 3

@@ -39,7 +39,7 @@ class Finder:
         self._respelt = {name for name, value in params if value not in known[name]}
 
     def rule(self, guard: Guard) -> FoundRule:
-        """[[skip]] where the guard reads only parameters. Otherwise [[allow]]: another machine may run them."""
+        """[[skip]] if the guard reads only parameters. Otherwise [[allow]], as machines may differ."""
         skipped = [self._report.cases[position] for position in guard.cases]
         reason = first_line(guard.message, 100) or f"skipped at {guard.file}:{guard.line}"
         message = _pattern([case.skip.message for case in skipped if case.skip])

@@ -83,6 +83,7 @@ class Collection:
         self._enter(path)
         outcome = yield
         self._leave()
+        error: BaseException | None
         if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):  # sys.exit() at import
             result = outcomes.of_import(error := outcome.excinfo[1])
         elif outcome.excinfo or outcome.get_result().passed:

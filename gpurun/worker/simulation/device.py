@@ -81,4 +81,5 @@ class Answers:
     def __init__(self, **known: object) -> None:
         vars(self).update(known)
 
-    __getattr__ = Placeholder.__getattr__
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Placeholder(), name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import inspect
 import re
 import sys
@@ -46,7 +45,10 @@ _HOST_MODULES = ("platform", "subprocess", "importlib")
 _DEVICE_WORDS = re.compile(
     r"cuda|cudnn|nccl|nvml|backend|device|driver|xpu|mps|available|supported|version|has_", re.IGNORECASE
 )
+_UNSIMULATED = re.compile("nvidia-smi|CUDA_VISIBLE_DEVICES|/dev/nvidia")
 _HARMLESS = ("builtins", "numpy", "math", "_operator", "itertools", "_functools", "posix", "time", "")
+
+FIXTURES: dict[str, Site] = {}  # those that have been set up, by name
 
 
 @dataclass(frozen=True)
@@ -121,10 +123,8 @@ class _Trace:
                 yield from self._of_call(site, node, depth)
             elif isinstance(node, ast.Try):
                 yield from _failed_imports(node)
-            elif isinstance(node, ast.Constant) and re.match(
-                "nvidia-smi|CUDA_VISIBLE_DEVICES|/dev/nvidia", str(node.value)
-            ):
-                yield Leak(f"reads {node.value.split()[0]}, which is not simulated", blind=True)  # type: ignore[union-attr]
+            elif isinstance(node, ast.Constant) and (found := _UNSIMULATED.match(str(node.value))):
+                yield Leak(f"reads {found[0]}, which is not simulated", blind=True)
             elif isinstance(node, ast.Attribute):
                 if {node.attr, ast.unparse(node)} & _HOST_FACTS:
                     yield Leak(f"reads this host's {ast.unparse(node)}")
@@ -155,7 +155,7 @@ class _Trace:
             yield Leak(f"reads this host's {name}")
         elif name not in site.code.co_varnames + site.code.co_cellvars:
             yield from self._of_global(site, sys.modules.get(site.module.get("__name__", "")), name, depth)
-        elif depth == 0 or not self._has_seen((site.path, site.code)):
+        elif depth == 0 or (site.path, site.code) not in self._seen:
             yield from self._of_assignments(site, code.body(site), name, depth)
             if (fixture := FIXTURES.get(name)) and self._is_new((fixture.path, fixture.code)):
                 yield from self.of(fixture, code.body(fixture), depth + 1)
@@ -171,28 +171,15 @@ class _Trace:
             return
         value = names.get(name)
         if not (callable(value) or inspect.ismodule(value)):
-            top = Site(site.code.replace(co_filename=path, co_name="<module>"), 1, {}, names)
-            yield from self._of_assignments(
-                dataclasses.replace(top, local=names), code.body(top), name, depth
-            )
+            top = Site(site.code.replace(co_filename=path, co_name="<module>"), 1, names, names)
+            yield from self._of_assignments(top, code.body(top), name, depth)
 
     def _of_assignments(self, site: Site, statements: list[ast.AST], name: str, depth: int) -> Iterator[Leak]:
-        if not self._is_new((site.path, site.code.co_name, name)):
-            return
-        for node in syntax.walk(statements):
+        for node in syntax.walk(statements) if self._is_new((site.path, site.code.co_name, name)) else ():
             if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
                 steps = syntax.trail_at(site.path, node.lineno)
-                if isinstance(steps[-1].parent, syntax.FUNCTIONS) and site.code.co_name == "<module>":
-                    if not any(
-                        isinstance(n, ast.Global) and name in n.names for n in ast.walk(steps[-1].parent)
-                    ):
-                        continue
-                parents = [step.parent for step in steps]
-                tests = [parent.test for parent in parents if isinstance(parent, ast.If)]
-                tries = [parent for parent in parents if isinstance(parent, ast.Try)]
-                yield from self.of(
-                    site, [*filter(None, [getattr(steps[0].node, "value", None)]), *tests, *tries], depth + 1
-                )
+                if site.code.co_name != "<module>" or _assigns_global(steps, name):
+                    yield from self.of(site, _inputs(steps), depth + 1)
             elif isinstance(node, ast.ImportFrom):
                 for alias in (alias for alias in node.names if code.bound_name(alias) == name):
                     yield from self._of_import(site, node, alias.name, depth)
@@ -210,11 +197,19 @@ class _Trace:
         self._seen.add(key)
         return new
 
-    def _has_seen(self, key: object) -> bool:
-        return key in self._seen
+
+def _assigns_global(steps: list[syntax.Step], name: str) -> bool:
+    scope = steps[-1].parent
+    declared = (node.names for node in ast.walk(scope) if isinstance(node, ast.Global))
+    return isinstance(scope, ast.Module) or any(name in names for names in declared)
 
 
-FIXTURES: dict[str, Site] = {}  # those that have been set up, by name
+def _inputs(steps: list[syntax.Step]) -> list[ast.AST]:
+    """An assignment's value, and the `if`s and `try`s that decide whether it is made."""
+    around = [step.parent for step in steps]
+    tests = [node.test for node in around if isinstance(node, ast.If)]
+    value = getattr(steps[0].node, "value", None)
+    return [*([value] if value else []), *tests, *(node for node in around if isinstance(node, ast.Try))]
 
 
 def _is_compiled(function: object) -> bool:

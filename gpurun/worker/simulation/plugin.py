@@ -109,12 +109,12 @@ def doubt_about_skip(error: BaseException, item: pytest.Item | None) -> str | No
         stack = [site] if site and site.steps else []
         condition = syntax.declared_condition(stack[0].steps, stack[0].line) if stack else None
     leak = origin.of_skip(stack, condition)
-    return leak and f"the guard at {stack[-1]} {leak.why}"
+    return f"the guard at {stack[-1]} {leak.why}" if leak else None
 
 
 def _guard_ahead(stack: list[Site]) -> str | None:
     guard = reach.ahead(stack)
-    return guard and f"it stopped, as on using the device, with a guard still ahead at {guard}"
+    return f"it could go no further here, and a guard lies ahead at {guard}" if guard else None
 
 
 def _guards_of(item: pytest.Item) -> list[Site]:

@@ -34,7 +34,7 @@ def _search_stack(stack: Sequence[Site]) -> Iterator[Site]:
         if site.module.get("__name__", "").partition(".")[0] not in code.FRAMEWORKS:
             steps = site.steps
             # The call in progress is the next frame's to answer for, unless a loop makes it again.
-            yield from _search(site, [step.node for step in steps[:1]], 0, called and called.code)
+            yield from _search(site, [step.node for step in steps[:1]], 0, called.code if called else None)
             yield from _search(site, syntax.rest(steps) + _on_the_way_out(steps), 0)
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from ..device import Answers, Gpu, Profile, use_device
@@ -21,14 +19,9 @@ def adapt(torch: Any, profile: Profile) -> None:
     def set_device(device: Any) -> None:
         profile.current = gpu(device).ordinal
 
-    @contextlib.contextmanager
-    def on_device(device: Any) -> Iterator[None]:
-        previous = profile.current
-        set_device(device)
-        try:
-            yield
-        finally:
-            profile.current = previous
+    def enter(context: Any) -> None:
+        context.prev_idx = profile.current
+        set_device(context.idx if context.idx >= 0 else None)
 
     queries = {"is_available": lambda: True, "device_count": lambda: len(profile.gpus)}
     vars(torch.cuda).update(
@@ -43,10 +36,8 @@ def adapt(torch: Any, profile: Profile) -> None:
         synchronize=lambda device=None: None,
         _lazy_init=use_device,
     )
-    torch.cuda.device.__enter__ = lambda self: (
-        vars(self).setdefault("_simulated", on_device(self.idx)).__enter__()
-    )
-    torch.cuda.device.__exit__ = lambda self, *error: vars(self).pop("_simulated").__exit__(*error)
+    torch.cuda.device.__enter__ = enter
+    torch.cuda.device.__exit__ = lambda context, *error: set_device(context.prev_idx)
     if hasattr(torch, "accelerator"):
         vars(torch.accelerator).update(
             queries, current_accelerator=lambda check_available=False: torch.device("cuda")
