@@ -1,8 +1,9 @@
 """Collects every variant before any case runs, so that a mistake in the matrix stops the run first."""
 
 import asyncio
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gpurun.base.errors import IncompleteError
@@ -11,7 +12,17 @@ from gpurun.runner import postmortem
 from gpurun.runner.crew import Crew, Ended, Overdue
 from gpurun.runner.nursery import COLLECTION_SECONDS, Nursery, Setting, StartFailure
 from gpurun.runner.tasks import together
-from gpurun.worker.messages import Collecting, Coverage, Facts, Found, Job, Ready, Stop, Uncollected
+from gpurun.worker.messages import (
+    Collecting,
+    Coverage,
+    Facts,
+    Found,
+    Job,
+    Ready,
+    Stop,
+    Uncollected,
+    Unforkable,
+)
 
 _IDLE_TEMPLATES = 8
 _TRIES = 3
@@ -27,7 +38,10 @@ async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Var
             return await _collect_by_file(nursery, setting, job, slots)
         async with slots:
             job.template = nursery.may_fork(variant) and not job.alone
-            collected, crew = await collect(nursery, setting, job)
+            hurry = functools.partial(nursery.start_spares, setting) if len(variants) == 1 else None
+            if hurry and not job.template:
+                hurry()
+            collected, crew = await collect(nursery, setting, job, hurry)
             if crew and crew.obstacle:
                 nursery.obstacles[variant] = crew.obstacle
             # One that waits for its turn must hold nothing that others may need, such as GPU memory.
@@ -51,11 +65,13 @@ def first_setting(nursery: Nursery, variant: Variant) -> Setting:
     return Setting(variant, tuple(devices[:gpus]) if gpus is not None and gpus <= len(devices) else None)
 
 
-async def collect(nursery: Nursery, setting: Setting, job: Job) -> tuple[Collected, Crew | None]:
+async def collect(
+    nursery: Nursery, setting: Setting, job: Job, on_unforkable: Callable[[], None] | None = None
+) -> tuple[Collected, Crew | None]:
     """A file that ends the process becomes a record, and a new process collects the rest."""
     suite, fatal, tries = setting.variant.suite, list[Uncollected](), 0
     while True:
-        listener = _Listener()
+        listener = _Listener(on_unforkable)
         try:
             crew = await nursery.start(setting, job, listener)
         except StartFailure as failure:
@@ -77,7 +93,8 @@ async def collect(nursery: Nursery, setting: Setting, job: Job) -> tuple[Collect
 
 
 class _Listener:
-    def __init__(self) -> None:
+    def __init__(self, on_unforkable: Callable[[], None] | None) -> None:
+        self._on_unforkable = on_unforkable
         self.collected = Collected()
         self.at = Collecting(None, None)
 
@@ -85,6 +102,8 @@ class _Listener:
         match event:
             case Collecting():
                 self.at = event
+            case Unforkable() if self._on_unforkable:
+                self._on_unforkable()
             case Found():
                 self.collected.found.append(event)
             case Uncollected() if all(event.nodeid != seen.nodeid for seen in self.collected.uncollected):

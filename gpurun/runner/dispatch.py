@@ -55,7 +55,10 @@ class Dispatcher:
         self._add(tasks)
         try:
             while self._staff():
+                # Now and then too, since work that was not worth dividing may turn out to be.
+                timer = asyncio.get_running_loop().call_later(1, self.changed)
                 await self._change.wait()
+                timer.cancel()
                 self._change.clear()
                 while self._ended:
                     self._ended.pop().result()  # raises what it raised

@@ -5,10 +5,11 @@ imported the suite's `preload` modules; or else a fresh process.
 """
 
 import asyncio
+import contextlib
 import secrets
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -21,6 +22,7 @@ from gpurun.plan.variants import Variant, shortfall
 from gpurun.runner import host, postmortem
 from gpurun.runner.crew import Crew, Ended, Overdue
 from gpurun.runner.hub import Hub
+from gpurun.runner.tasks import cancel, together
 from gpurun.worker.messages import Guard, Job, Ready, Refused, Stop
 
 COLLECTION_SECONDS = 600
@@ -63,6 +65,7 @@ class _Lineage:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     collected: Crew | None = None
     preloaded: Crew | None = None
+    spares: list[asyncio.Future[Crew]] = field(default_factory=list)  # collecting for themselves
     workers: int = 0
 
 
@@ -143,6 +146,9 @@ class Nursery:
                 if not lift:
                     return spare
                 self._retire(setting, spare)
+        if lineage.spares and not lift:
+            with contextlib.suppress(StartFailure):
+                return await lineage.spares.pop()
         if lineage.collected:
             return await self._await_ready(self.hub.fork(lineage.collected, job), variant)
         return await self.start(setting, replace(job, only=job.only or only))
@@ -153,6 +159,14 @@ class Nursery:
         crew = self.hub.fork(parent, job) if parent else self._spawn(setting, job)
         return await self._await_ready(crew, setting.variant, listen)
 
+    def start_spares(self, setting: Setting) -> None:
+        """Has the other workers collect now, beside the first, since they cannot be forked from it."""
+        suite, lineage = setting.variant.suite, self._lineages.setdefault(setting, _Lineage())
+        unconstrained = suite.gpus is None and not (setting.devices or suite.memory_gb or suite.exclusive)
+        if unconstrained and not (suite.launcher or self._options.collect_only or lineage.spares):
+            starts = (self.start(setting, self.job(setting)) for _ in range(self.jobs(suite) - 1))
+            lineage.spares = list(map(asyncio.ensure_future, starts))
+
     def keep(self, setting: Setting, crew: Crew) -> None:
         self._lineages.setdefault(setting, _Lineage()).collected = crew
         if crew.obstacle:
@@ -162,7 +176,7 @@ class Nursery:
         """Lets go of the idle processes of other settings."""
         for setting in [setting for setting in self._lineages if not keep(setting)]:
             lineage = self._lineages.pop(setting)
-            self._retire(setting, lineage.collected, lineage.preloaded)
+            self._retire(setting, lineage.collected, lineage.preloaded, spares=lineage.spares)
 
     async def close(self) -> None:
         self.release(keep=lambda _: False)
@@ -185,8 +199,13 @@ class Nursery:
         if not crew.ended.done() or crew.job.lift:
             await crew.kill()
 
-    def _retire(self, setting: Setting, *crews: Crew | None) -> None:
+    def _retire(
+        self, setting: Setting, *crews: Crew | None, spares: Sequence[asyncio.Future[Crew]] = ()
+    ) -> None:
         async def in_turn() -> None:
+            await cancel(spares)
+            ready = [spare.result() for spare in spares if not spare.cancelled() and not spare.exception()]
+            await together(self.dismiss(crew, setting.variant.suite) for crew in ready)
             for crew in crews:
                 if crew and not crew.ended.done():
                     await self.dismiss(crew, setting.variant.suite)

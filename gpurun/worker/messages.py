@@ -181,6 +181,11 @@ class Facts:
 
 
 @dataclass
+class Unforkable:
+    """Said early, so that other workers can begin to collect for themselves."""
+
+
+@dataclass
 class Ready:
     obstacle: Optional[str] = None  # why it must not be forked
     facts: Optional[Facts] = None
@@ -235,6 +240,7 @@ EVENTS = (
     Collecting,
     Uncollected,
     Found,
+    Unforkable,
     Ready,
     Refused,
     Started,

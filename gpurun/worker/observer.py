@@ -52,7 +52,7 @@ class Observer:
             witness.amend(item, result)
         if result.guard and item.get_closest_marker("no_challenge"):
             result.guard.unliftable = "it is marked no_challenge"
-        if self._errors or result.outcome in FAILURES:
+        if (self._errors or result.outcome in FAILURES) and not self._link.job.profile:
             result.poisoned = cuda.is_poisoned("\n".join(self._errors))
         item._report_sections.clear()
         return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import glob
 import logging
@@ -47,13 +48,16 @@ def watch_temporary_files(job: Job) -> None:
 
 def obstacle(link: Link) -> str | None:
     """Why this process must not be forked, if there is a reason."""
+    return evident_obstacle() or _threads() or _children() or _open_files(link)
+
+
+def evident_obstacle() -> str | None:
+    """One that never goes away, and is quick to look for."""
     if not os.path.isdir("/proc/self/task"):
         return "this system cannot show whether a fork is safe"
     if cuda.is_initialised():
         return "CUDA was initialised during collection"
-    if _temporary:
-        return f"{_temporary[0]} made a temporary file or folder during collection"
-    return _threads() or _children() or _open_files(link)
+    return f"{_temporary[0]} made a temporary file or folder during collection" if _temporary else None
 
 
 def _threads() -> str | None:
@@ -95,9 +99,16 @@ def _open_files(link: Link) -> str | None:
             continue
         if stat.S_ISSOCK(status.st_mode) and not _is_listening(number):
             return "a connection was opened during collection"
-        if stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode):
+        if stat.S_ISFIFO(status.st_mode) or (stat.S_ISREG(status.st_mode) and not _is_mapping(number)):
             return f"{os.readlink(f'/proc/self/fd/{number}')} was left open during collection"
     return None
+
+
+def _is_mapping(number: int) -> bool:
+    """A read-only mmap keeps a descriptor, whose position it never uses."""
+    path = os.readlink(f"/proc/self/fd/{number}")
+    read_only = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+    return read_only and f" {path}\n" in Path("/proc/self/maps").read_text(errors="replace")
 
 
 def _is_listening(number: int) -> bool:

@@ -27,7 +27,7 @@ from .catalogue import Catalogue
 from .collection import Collection
 from .executor import Executor
 from .link import Link
-from .messages import Facts, Ready, Refused
+from .messages import Facts, Ready, Refused, Unforkable
 from .observer import Observer
 from .supply import Supply
 
@@ -66,6 +66,7 @@ class Session:
         self.observer = Observer(link)
         self.watch = calls.Watch(link.job.calls)
         self.ready = False
+        self._hopeful = link.job.template and link.job.describe
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None]:
@@ -87,6 +88,11 @@ class Session:
             gc.set_threshold(*thresholds)
         gc.freeze()
 
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if self._hopeful and self._evident_obstacle(collector.config):
+            self._hopeful = False
+            self._link.send(Unforkable())
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         link, config = self._link, session.config
@@ -101,10 +107,12 @@ class Session:
         deferral.end()
         streams.name_capture_files(link, capture)
         self.ready = True
-        link.send(Ready(self._obstacle(config) if link.job.template else None, facts))
+        obstacle = (self._evident_obstacle(config) or safety.obstacle(link)) if link.job.template else None
+        link.send(Ready(obstacle, facts))
 
         while (order := forking.serve(link, lifting.prepare)) is None:
             streams.name_capture_files(link, capture)
+            config.pluginmanager.set_blocked("nfplugin")  # the template saves the list of cases
             link.send(Ready())
         overrides.separate_basetemp(config, link)
         if link.job.lift:
@@ -124,11 +132,11 @@ class Session:
         facts.variables = environment.variables(job.variables)
         facts.coverage = coverage.is_measured(config)
 
-    def _obstacle(self, config: pytest.Config) -> str | None:
+    def _evident_obstacle(self, config: pytest.Config) -> str | None:
         if coverage.is_measured(config):
             return "coverage is being measured"
         # What it ends was begun once, and the first fork to finish would end it for all.
         for hook in ("pytest_sessionfinish", "pytest_unconfigure"):
             if conftest := overrides.conftest_with(config, hook):
                 return f"{paths.shown(conftest)} implements {hook}"
-        return safety.obstacle(self._link)
+        return safety.evident_obstacle()
