@@ -80,7 +80,7 @@ def wrong_skips(evidence: Evidence) -> Iterator[Finding]:
                 message += f"The matrix expects {them} to run on {evidence.architectures(cases)}"
                 message += f", because {cases[0].why}." if cases[0].why else "."
                 if any(case.challenge for case in cases):
-                    message += f" Without the guard, {len(passing):,} of them pass."
+                    message += f" Without the guard, {len(passing):,} would pass."
             yield at_guard(evidence, "skipped_wrongly", group, message, guard)
 
 

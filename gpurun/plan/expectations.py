@@ -93,7 +93,7 @@ class Expectations:
     def _add_absent_combinations(self, combinations: Combinations) -> None:
         selected = combinations.all_selected if self._selection.is_by_pytest else combinations.any_selected
         for cell in combinations.absent():
-            why = "pytest has no case for this combination"
+            why = "no case has this combination"
             self.add_absent(combinations.function.nodeid, cell, why, combinations, selected=selected)
 
     def add_absent(

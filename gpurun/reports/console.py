@@ -1,5 +1,6 @@
 """A rich console on which text from tests stays text."""
 
+import os
 import re
 import sys
 import textwrap
@@ -27,9 +28,16 @@ def inert(text: str) -> str:
     return _COMMANDS.sub(lambda found: f"{found[0]} ", printable(text))
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """`gpurun | head` has stopped reading. The run and its reports go on."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
+
+
 class Screen:
     def __init__(self, file: TextIO | None = None) -> None:
-        self.console = Console(
+        self.console = _Console(
             file=file or sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True
         )
 

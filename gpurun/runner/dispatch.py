@@ -44,6 +44,7 @@ class Dispatcher:
         self._change = asyncio.Event()
         self.failures = 0
         self.most_workers = 0
+        self.run_alone = 0
         self.problems: list[str] = []
         self._lacking: list[Task] = []
 
@@ -144,20 +145,17 @@ class Dispatcher:
             self._lacking.append(task)
             self._record(task, Result("not_run", message="The worker that was to run it did not collect it."))
             return True
-        failed = result.outcome in FAILURES
-        said = (
-            f"{result.message} {result.guard.message if result.guard else ''}"
-            if failed or result.guard
-            else ""
-        )
+        said = result.guard.message if result.guard else result.message
+        said = said if result.outcome not in ("crashed", "timeout") else None
         if said and crew.parent and not crew.parent.job.preload and _BAD_FORK.search(said):
             self._nursery.obstacles[task.case.variant] = "CUDA did not work in a forked worker"
             self._add([task])
         elif said and claim.lease.had_company and _OUT_OF_MEMORY.search(said):
             task.note = "It ran out of memory beside other cases, and was run again alone."
             self._add([task], alone=True)
+            self.run_alone += 1
         else:
-            self.failures += failed
+            self.failures += result.outcome in FAILURES
             self._record(task, replace(result, note=task.note) if task.note else result)
             return True
         self._change.set()

@@ -129,6 +129,9 @@ class Nursery:
     async def worker(self, setting: Setting, lift: Guard | None = None, only: str | None = None) -> Crew:
         """A crew that waits for its first cases. `only` is all that a fresh one need collect."""
         variant, job = setting.variant, self.job(setting, lift)
+        fresh = replace(job, only=job.only or only)
+        if lift and lift.form == "class":  # it must be gone before the class is collected
+            return await self.start(setting, fresh)
         lineage = self._lineages.setdefault(setting, _Lineage())
         lineage.workers += 1
         async with lineage.lock:
@@ -151,7 +154,7 @@ class Nursery:
                 return await lineage.spares.pop()
         if lineage.collected:
             return await self._await_ready(self.hub.fork(lineage.collected, job), variant)
-        return await self.start(setting, replace(job, only=job.only or only))
+        return await self.start(setting, fresh)
 
     async def start(self, setting: Setting, job: Job, listen: Callable[[object], None] | None = None) -> Crew:
         """A new process, once it has collected. `listen` hears what its first rank says meanwhile."""

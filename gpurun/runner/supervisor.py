@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from gpurun.base.words import counted
 from gpurun.hardware.machine import Machine
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
@@ -105,6 +106,10 @@ class Supervisor:
             await dispatcher.run(tasks)
         finally:
             self.seen.problems += dispatcher.problems
+            if count := dispatcher.run_alone:
+                self.seen.notes.append(
+                    f"Out of memory beside others, and run again alone: {counted(count, 'case')}."
+                )
             self.seen.workers, self.seen.halted = dispatcher.most_workers, dispatcher.halted
 
     async def _run_challenges(self, nursery: Nursery, plan: Plan) -> None:

@@ -78,7 +78,11 @@ class Finder:
                 self._scope.names["test.name"] = conditions.name_of(case)
             value = self._scope.evaluate(parsed)
             holds = value is not LACKING and bool(value)
-            if isinstance(value, Failure) or (holds != (case.id in wanted) and (exactly or not holds)):
+            if (
+                isinstance(value, Failure)
+                or (case.id in wanted and not holds)
+                or (exactly and holds and not case.skip)
+            ):
                 return False
         return True
 

@@ -12,13 +12,15 @@ from _pytest.nodes import Node
 from _pytest.skipping import evaluate_condition
 
 from . import sites
+from .messages import Guard
 from .sites import Site
 
 _SKIPPING = ("skip", "skipif", "xfail")
 _SITE = "_gpurun_site"
 
 
-def install() -> None:
+def install(lift: Guard | None) -> None:
+    """pytest collects a skipped unittest class without its setUpClass, so that guard is lifted here."""
     make_mark, add_marker, skip = pytest.Mark.__init__, Node.add_marker, unittest.skip
 
     @functools.wraps(make_mark)
@@ -38,6 +40,14 @@ def install() -> None:
     @functools.wraps(skip)
     def noting_skip(reason: Any) -> Any:
         note, decorator = _Note(sites.caller()), skip(reason)
+
+        if (
+            lift
+            and lift.form == "class"
+            and note.site
+            and (note.site.path, note.site.line) == (lift.path, lift.line)
+        ):
+            return reason if callable(reason) else lambda test: test
 
         def noted(test: Any) -> Any:
             setattr(test, _SITE, note)

@@ -38,7 +38,12 @@ class Executor:
         while self._queue:
             key = self._queue.popleft()
             self._chosen = False
-            result = self._repeat(key) if key in self._items else None
+            try:
+                result = self._repeat(key) if key in self._items else None
+            except (pytest.exit.Exception, KeyboardInterrupt) as error:
+                # The session is over for pytest. The run is not: another worker takes the rest.
+                self._link.send(Finished(key, self._observer.abandon(self._items[key], error)))
+                raise
             self._link.send(Finished(key, result))
             # After trouble, the supervisor may want this process to stop. Ranks meet after every case.
             if self._link.job.ranked or result is None or result.poisoned or result.outcome in FAILURES:

@@ -26,7 +26,7 @@ def trace(message: str, error: BaseException | None, item: pytest.Item | None) -
     if item and (firing := declared.firing_mark(item)):
         form, site = "mark", firing[1]
     elif item and (carrier := declared.decorated(item)):
-        site = declared.site_of(carrier)
+        form, site = "class" if isinstance(carrier, type) else "decorator", declared.site_of(carrier)
     else:
         return _at_test(Guard(message, unliftable="a plugin skipped it, with no guard in the suite"), item)
     return _at(site, message, form) if site else _at_test(Guard(message, form), item)
@@ -83,7 +83,7 @@ def _reading(path: str, line: int, form: Form) -> tuple[ast.expr | None, str | N
     steps = syntax.trail_at(path, line)
     if not steps:
         return None, None, None
-    test = syntax.declared_condition(steps, line) if form in ("mark", "decorator") else None
+    test = syntax.declared_condition(steps, line) if form in ("mark", "decorator", "class") else None
     if form == "import":
         calls = (node for node in ast.walk(steps[0].node) if isinstance(node, ast.Call))
         test = next((call for call in calls if syntax.called_name(call) == "importorskip"), None)

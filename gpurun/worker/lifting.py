@@ -88,14 +88,18 @@ def lift_on_import(guard: Guard) -> None:
 def _lift_statement(path: str, line: int) -> None:
     module = _compile_without(path, line)
     holders = [code for code in _nested(module) if any(_GATE in inner.co_names for inner in _nested(code))]
-    lifted = {(code.co_name, code.co_firstlineno): code for code in holders}
+    lifted = {_signature(code): code for code in holders}
     for function in _functions_in(path):
-        old = function.__code__
-        function.__code__ = lifted.get((old.co_name, old.co_firstlineno), old)
+        function.__code__ = lifted.get(_signature(function.__code__), function.__code__)
+
+
+def _signature(code: CodeType) -> object:
+    """More than the place, since hypothesis gives its wrappers that of the test."""
+    return code.co_name, code.co_firstlineno, code.co_freevars, code.co_argcount
 
 
 def _lift_decorator(carrier: Any) -> None:
-    """On a class the flag is all there is. On a function, a wrapper also raises SkipTest."""
+    """unittest flags a function, and also replaces it by a wrapper that raises SkipTest."""
     reason: Any = None
 
     def forward(*args: Any, **kwargs: Any) -> Any:
@@ -103,7 +107,7 @@ def _lift_decorator(carrier: Any) -> None:
 
     wrapper = unittest.skip("")(forward).__code__
     while carrier is not None:
-        inner = None if isinstance(carrier, type) else getattr(carrier, "__wrapped__", None)
+        inner = getattr(carrier, "__wrapped__", None)
         if getattr(carrier, "__code__", None) is wrapper:
             carrier.__closure__[0].cell_contents = inner
             carrier.__code__, inner = forward.__code__, None

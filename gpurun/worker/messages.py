@@ -8,7 +8,7 @@ from typing import Any, Literal, Optional
 Outcome = Literal[
     "passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"
 ]
-Form = Literal["statement", "mark", "decorator", "import"]
+Form = Literal["statement", "mark", "decorator", "class", "import"]  # "decorator" and "class" are unittest's
 
 FAILURES = frozenset({"failed", "error", "crashed", "timeout"})
 MARKER = "GPURUN_WORKER"  # in the environment of every process that a run starts

@@ -57,6 +57,12 @@ class Observer:
         item._report_sections.clear()
         return result
 
+    def abandon(self, item: pytest.Item, error: BaseException) -> Result:
+        """For a case that ended pytest's session."""
+        message, file, line = outcomes.failure_site(error, item)
+        began = any(report.when == "setup" and report.passed for report in self._reports)
+        return Result("error", began, message=f"It ended pytest's session: {message}", file=file, line=line)
+
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         self._link.send(Began())

@@ -61,7 +61,7 @@ def evident_obstacle() -> str | None:
 
 
 def _threads() -> str | None:
-    known = set()
+    known: set[int | None] = {os.getpid()}  # in a fork, the main thread's native_id may be its parent's
     for thread in threading.enumerate():
         known.add(thread.native_id)
         origin = getattr(getattr(thread, "_target", None) or thread, "__module__", None) or ""

@@ -39,7 +39,7 @@ def run(link: Link) -> None:
     session = Session(link)
     plugins = [overrides.Overrides(link), coverage.SharedCoverage(link), session.collection, session.supply]
     plugins += [session.observer, session]
-    declared.install()
+    declared.install(job.lift)
     if job.profile:
         from .simulation import plugin
 

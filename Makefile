@@ -1,0 +1,31 @@
+# Each target does its own set-up, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint
+
+run: .venv/examples.done
+	$(BIN)/gpurun matrices --python $(BIN)/python $(ARGS)
+
+test: lint .venv/share/junit-10.xsd
+	$(BIN)/pytest -n auto --dist loadgroup $(ARGS)
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+
+.venv/%.done: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# The JUnit schema of Jenkins's xUnit plugin, which pytest's source release carries.
+.venv/share/junit-10.xsd: | .venv/dev.done
+	$(BIN)/pip download --quiet --no-deps --no-binary pytest --dest $(@D) pytest==8.2.2
+	tar -xOzf $(@D)/pytest-8.2.2.tar.gz pytest-8.2.2/testing/example_scripts/junit-10.xsd > $@.part
+	mv $@.part $@

@@ -1,0 +1,71 @@
+import os
+import subprocess
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+pytest.register_assert_rewrite("support")
+from support.needs import need, need_programs  # noqa: E402
+from support.project import DEVICE, Project  # noqa: E402
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def compiled(folder, source, library):
+    need_programs("cc")
+    source = Path(__file__).parent / "support" / source
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library}", "-o", folder / library, source], check=True
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def nvml(tmp_path_factory):
+    return compiled(tmp_path_factory.mktemp("nvml"), "fake_nvml.c", "libnvidia-ml.so.1")
+
+
+@pytest.fixture
+def project(tmp_path, nvml):
+    project = Project(tmp_path, nvml)
+    project.matrix()
+    project.write("device.py", DEVICE)
+    yield project
+    for process in project.processes:
+        process.kill()
+        process.stdout.close()
+        process.wait()
+
+
+@pytest.fixture
+def driver(project):
+    """Gives the project a module `driver`, whose `cuda` is a stand-in for the CUDA driver."""
+    compiled(project.root, "fake_cuda.c", "libcuda.so.1")
+    project.write("driver.py", "import ctypes\ncuda = ctypes.CDLL('./libcuda.so.1')")
+
+
+@pytest.fixture(scope="session")
+def loopback():
+    """The prefix that runs a command where there is only loopback, for programs that listen everywhere."""
+    need(os.geteuid() == 0, "root, for a network namespace")
+    unshare, nsenter, ip = need_programs("unshare", "nsenter", "ip")
+    # With only 127.0.0.1, getaddrinfo takes the host to have no IPv4 at all.
+    script = (
+        f"hostname localhost && {ip} link set lo up && {ip} address add 127.0.0.2/8 dev lo && echo up && cat"
+    )
+    command = [unshare, "--net", "--uts", "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        need(holder.stdout.readline(), "the right to make a network namespace")
+        yield [nsenter, f"--target={holder.pid}", "--net", "--uts"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    return report

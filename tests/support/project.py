@@ -1,0 +1,165 @@
+"""Drives the installed `gpurun` command from outside, on GPUs faked below the real pynvml."""
+
+import ctypes.util
+import json
+import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+GPURUN = str(Path(sys.executable).with_name("gpurun"))
+CARDS = {
+    "t4": "Tesla T4,7,5,15360",
+    "a100": "NVIDIA A100-SXM4-80GB,8,0,81920",
+    "h100": "NVIDIA H100 80GB HBM3,9,0,81559",
+    "b200": "NVIDIA B200,10,0,183359",
+    "thor": "NVIDIA Thor,11,0,0",
+    "rtx5090": "NVIDIA GeForce RTX 5090,12,0,32607",
+    "spark": "NVIDIA GB10,12,1,0",
+    "future": "NVIDIA X900,15,0,400000",
+}
+VERDICTS = "ran skipped_correctly skipped_wrongly ran_wrongly wrong_path missing elsewhere undetermined not_run".split()
+INHERITED = (
+    "CUDA_",
+    "PYTEST_",
+    "GITHUB_",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "PYTHONHASHSEED",
+    "PYTHONPATH",
+    "GPURUN_",
+    "SLURM_",
+    "FORCE_COLOR",
+)
+
+# What a test suite uses to ask for its GPU.
+DEVICE = """
+    import pynvml
+
+    def capability():
+        pynvml.nvmlInit()
+        return tuple(pynvml.nvmlDeviceGetCudaComputeCapability(pynvml.nvmlDeviceGetHandleByIndex(0)))
+"""
+
+
+@dataclass
+class Result:
+    exit: int
+    output: str
+    report: dict | None
+
+    def expect(self, exit, **counts):
+        """The exit code, and every verdict's count: one that is not named must be zero."""
+        assert "Traceback (most recent call last)" not in self.output or exit == 1, self.output
+        assert self.exit == exit, self.output
+        names = {*VERDICTS, *counts}
+        assert {n: self.report["summary"][n] for n in names} == {n: counts.get(n, 0) for n in names}
+        assert (
+            len({(c["id"], c["machine"]) for c in self.cases()})
+            == len(self.cases())
+            == sum(counts.get(v, 0) for v in VERDICTS)
+        )
+        return self
+
+    def refused(self, *words, exit=2):
+        assert self.exit == exit and "Traceback" not in self.output, self.output
+        assert all(word in self.output for word in words), self.output
+
+    def cases(self, **fields):
+        return [c for c in self.report["cases"] if all(c[k] == v for k, v in fields.items())]
+
+    def case(self, name):
+        [found] = [c for c in self.cases() if c["nodeid"].endswith(name)]
+        return found
+
+    def outcomes(self):
+        return {c["nodeid"].rpartition("::")[2]: c["outcome"] for c in self.cases()}
+
+    def findings(self, kind):
+        return [f for f in self.report["findings"] if f["kind"] == kind]
+
+
+@dataclass
+class Project:
+    root: Path
+    nvml: Path
+    prefix: list = field(default_factory=list)  # runs the command
+    program: str = GPURUN
+    plugins: list = field(default_factory=list)  # the only ones that pytest loads, since each costs time
+    processes: list = field(default_factory=list)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+
+    def read(self, name):
+        return (self.root / name).read_text(encoding="utf-8")
+
+    def lines(self, name):
+        return self.read(name).splitlines() if (self.root / name).exists() else []
+
+    def matrix(self, text=""):
+        self.write("matrix.toml", 'tests = ["test_it.py"]\n' + textwrap.dedent(text))
+
+    def line_of(self, name, text):
+        [number] = [n for n, line in enumerate(self.lines(name), 1) if text in line]
+        return number
+
+    def start(self, args, gpus="h100", env=None, report="report.json"):
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(INHERITED)}
+        environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": ",".join(self.plugins)}
+        if gpus:
+            environment["LD_LIBRARY_PATH"] = str(self.nvml)
+            environment["FAKE_GPUS"] = ";".join(CARDS[card] for card in gpus.split())
+        elif ctypes.util.find_library(
+            "nvidia-ml"
+        ):  # this host has a real one: stand in for "driver not loaded"
+            environment |= {"LD_LIBRARY_PATH": str(self.nvml), "FAKE_INIT_RC": "9"}
+        command = [*self.prefix, self.program, *shlex.split(args)]
+        if report:
+            (self.root / report).unlink(missing_ok=True)
+            at = command.index("--", len(self.prefix)) if "--" in command else len(command)
+            command[at:at] = ["--json", report]
+        process = subprocess.Popen(
+            command,
+            cwd=self.root,
+            env=environment | (env or {}),
+            text=True,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        self.processes.append(process)
+        return process
+
+    def finish(self, process, report="report.json", timeout=180):
+        try:
+            output, _ = process.communicate(timeout=timeout)
+        finally:
+            process.kill()
+        written = report and (self.root / report).exists()
+        return Result(process.returncode, output, json.loads(self.read(report)) if written else None)
+
+    def run(self, args="matrix.toml", report="report.json", **options):
+        return self.finish(self.start(args, report=report, **options), report)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] == "Z"
+    except OSError:
+        return True

@@ -1,0 +1,99 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpurun.hardware.machine import Gpu, Machine
+from gpurun.matrix import expression
+from gpurun.plan.scope import LACKING, Failure, Scope
+from gpurun.worker.messages import Facts
+
+FACTS = Facts(
+    constants={"t.py": {"CONFIGS": {"big": {"head_dim": 256}}, "SIZES": {"2": "small"}}},
+    packages={"torch": "2.10.0+cu130", "flash_attn": None},
+    variables={"LEVEL": "L1"},
+)
+
+
+def scope():
+    found = Scope(Machine.of(Gpu(0, None, "NVIDIA B200", 100, None), driver="580.65.06", cuda="12.10"), FACTS)
+    found.names = {"layout": "sbhd", "test.file": "t.py", "test.marks": ["slow"]}
+    found.params = {"layout": "SBHD", "shape": [3, 32], "model": "big", "n": 2, "bias": None}
+    return found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "architecture > 'sm_90' and architecture == 'blackwell' and architecture in ('H100', 'sm_10x')",
+        "architecture in {'B200'} and architecture != 'cpu' and matches(architecture, 'sm_1*')",
+        "cuda > '12.8' and driver >= 580 and version('torch') == '2.10'",
+        "installed('flash-attn') and not installed('triton')",
+        "env('LEVEL') == 'L1' and env('OTHER') is None and env('OTHER', 'x') == 'x'",
+        "layout == 'sbhd' and param('layout') == 'SBHD'",
+        "module.CONFIGS[model].head_dim == 256 and module.SIZES[n] == 'small' and n in module.SIZES",
+        "shape == (3, 32) and shape[-1:] == [32] and max(shape) // n == 16 and bias is None",
+        "gpu.has('cvt_rs') and not gpu.has('wgmma') and 'slow' in test.marks",
+        "n == 2\n or absent",
+    ],
+)
+def test_true(text):
+    assert scope().evaluate(expression.parse(text)) is True
+
+
+@pytest.mark.parametrize(
+    "text", ["absent > 1", "test.name == 'x'", "module.OTHER", "shape.x", "param('absent')"]
+)
+def test_a_name_that_the_case_lacks(text):
+    assert scope().evaluate(expression.parse(text)) is LACKING
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "gpu.memory_gb > 1",
+            "shape[5]",
+            "bias < 1",
+            "version('triton') > '1'",
+            "9 ** 9 ** 9",
+            "1 << 10 ** 9",
+        ),
+        *("'a' * 10 ** 9", "[[0] * 9999] * 9999", "'%999999999d' % 1"),
+    ],
+)
+def test_errors_and_costs_are_failures(text):
+    assert isinstance(scope().evaluate(expression.parse(text)), Failure)
+
+
+OPERATORS = st.sampled_from(["+", "-", "*", "//", "%", "<", "==", ">=", "and", "or"])
+FORMULAS = st.recursive(
+    st.sampled_from(["a", "b", "c", "0", "1", "7"]),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, OPERATORS, inner)
+        | st.builds("({} if {} else -{})".format, inner, inner, inner)
+    ),
+    max_leaves=8,
+)
+
+
+@given(
+    FORMULAS,
+    st.lists(st.fixed_dictionaries(dict.fromkeys("abc", st.integers(-2, 2))), min_size=1, max_size=12),
+)
+def test_results_are_pythons_however_many_are_remembered(text, cases):
+    parsed, shared = expression.parse(text), scope()
+    for params in cases:
+        shared.params = params
+        try:
+            assert shared.evaluate(parsed) == eval(text, dict(params))
+        except ZeroDivisionError:
+            assert isinstance(shared.evaluate(parsed), Failure)
+
+
+@given(st.text("abn_.()[]'\" ,*+=<:01λ\0", max_size=14))
+def test_any_text_is_refused_or_evaluates_to_plain_data(text):
+    with contextlib.suppress(ValueError):
+        value = scope().evaluate(expression.parse(text))
+        assert not callable(value)

@@ -1,0 +1,139 @@
+"""Every output against its schema and its limits, and files that earlier releases saved."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+import tomli
+import xmlschema
+
+from support.needs import need
+from support.project import GPURUN, REPOSITORY
+from support.suites import EVERY_OUTCOME, GRID, HOSTILE
+
+SAMPLES = REPOSITORY / "tests/samples"
+
+
+def schema(kind):
+    return json.loads(subprocess.run([GPURUN, "schema", kind], capture_output=True, check=True).stdout)
+
+
+def test_junit_fits_jenkinss_schema_and_counts_true(project):
+    published = Path(sys.prefix, "share/junit-10.xsd")
+    need(published.exists(), "the JUnit schema, which `make test` fetches")
+    project.write("test_it.py", EVERY_OUTCOME)
+    project.run("matrix.toml --maxfail 5 --junit-xml r.xml")
+    document = xmlschema.XMLSchema(published).to_dict(project.root / "r.xml")
+    cases = document["testsuite"][0]["testcase"]
+    assert [case["@name"] for case in cases if not {"failure", "error", "skipped"} & set(case)] == [
+        "test_passes",
+        "test_xpasses",
+    ]
+    assert (int(document["@tests"]), int(document["@failures"]), int(document["@errors"])) == (14, 5, 6)
+
+
+@pytest.mark.parametrize(
+    "command", ["run matrix.toml", "plan matrix.toml", "audit", "simulate matrix.toml --as B200"]
+)
+def test_reports_fit_their_schema(project, command):
+    project.write("test_it.py", EVERY_OUTCOME)
+    report, validator = project.run(command).report, jsonschema.Draft202012Validator(schema("report"))
+    validator.validate(report)
+    report["cases"][0]["verdict"] = "maybe"
+    assert not validator.is_valid(report)
+
+
+def test_matrices_fit_their_schema():
+    validator = jsonschema.Draft202012Validator(schema("matrix"))
+    for path in (*REPOSITORY.glob("matrices/**/*.toml"), SAMPLES / "matrix-1.toml"):
+        validator.validate(json.loads(json.dumps(tomli.loads(path.read_text()), default=str)))
+    assert not validator.is_valid({"tests": "t", "skip": [{"wen": "1"}]})
+
+
+def test_format_1_files_still_open_whole(project):
+    shutil.copytree(SAMPLES, project.root, dirs_exist_ok=True)
+    saved = json.loads(project.read("report-1.json"))
+    reread = project.run("report report-1.json").report
+    for key in ("exit_code", "machines", "summary", "cases", "runs"):
+        assert reread[key] == saved[key]
+    planned = project.run("plan matrix-1.toml --as profile-1.json", gpus=None)
+    assert {case["id"] for case in planned.cases()} == {case["id"] for case in saved["cases"]}
+
+
+def test_annotations_are_from_the_repository_and_within_githubs_limits(project):
+    (project.root / ".git").mkdir()
+    project.write(
+        "a,b/test_it.py",
+        "import pytest\n" + "".join(f"def test_{n}(): pytest.skip('{'%' * 5000}')\n" for n in range(300)),
+    )
+    project.write("a,b/m.toml", 'tests = "test_it.py"')
+    project.prefix = ["env", "--chdir=a,b"]
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(project.root / "summary.md")}
+    project.write("summary.md", "earlier\n")
+    lines = [
+        line
+        for line in project.run("m.toml", env=env, report=None).output.splitlines()
+        if line.startswith("::")
+    ]
+    assert len(lines) == 10 and max(map(len, lines)) < 4096 and "291 more" in lines[-1]
+    assert lines[0].startswith("::error file=a%2Cb/test_it.py,line=2,")
+    assert (
+        project.read("summary.md").startswith("earlier\n## gpurun")
+        and len(project.read("summary.md")) < 65_536
+    )
+
+
+def test_text_from_tests_is_inert_in_logs_and_markdown(project):
+    project.write("test_it.py", HOSTILE)
+    output = project.run("matrix.toml --markdown r.md", env={"PYTHONIOENCODING": "ascii"}).output
+    assert not re.search(r"^\s*::|##\[|\x1b|\r", output, re.MULTILINE) and "Traceback" not in output
+    prose = re.sub(r"<pre>.*?</pre>", "", project.read("r.md"), flags=re.DOTALL)
+    assert "<img" not in project.read("r.md") and not re.search(r"@everyone|(?<!\\)\]\(|(?<!\\)`", prose)
+
+
+def test_a_full_disk_loses_no_earlier_report(project):
+    project.write("test_it.py", GRID.replace("range(12)", "range(400)"))
+    project.run(report="kept.json")
+    before = project.read("kept.json")
+    project.prefix = ["prlimit", f"--fsize={len(before) // 2}"]
+    result = project.run("matrix.toml --json kept.json --markdown r.md", report=None)
+    result.refused("kept.json", "400 ran")
+    assert project.read("kept.json") == before and "400 ran" in project.read("r.md")
+    assert not list(project.root.glob(".*.tmp"))
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_of_80_columns(project, no_color):
+    project.write(
+        "test_it.py", GRID.replace("assert n >= 0", "if n % 2: pytest.skip('a long reason ' * 9 + str(n))")
+    )
+    project.matrix(f"axes.n = {list(range(6))}")
+    leader, follower = pty.openpty()
+    env = os.environ | {"COLUMNS": "80", "TERM": "xterm", "NO_COLOR": no_color}
+    with (
+        subprocess.Popen([GPURUN, "matrix.toml"], cwd=project.root, env=env, stdout=follower),
+        open(leader, "rb") as screen,
+    ):
+        os.close(follower)
+        shown = b""
+        with pytest.raises(OSError):  # how a terminal says that it has closed
+            while True:
+                shown += screen.read1()
+    assert bool(re.search(rb"\x1b\[[\d;]*3\dm", shown)) == (not no_color) and b"Collecting" in shown
+    lines = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode()).splitlines()
+    assert [line for line in lines if len(line) > 80 and "pytest.skip" not in line] == []
+
+
+def test_a_closed_pipe_is_no_traceback(project):
+    project.write("test_it.py", GRID)
+    done = subprocess.run(
+        f"{GPURUN} matrix.toml --json r.json | true", shell=True, cwd=project.root, capture_output=True
+    )
+    assert done.stderr == b"" and json.loads(project.read("r.json"))["summary"]["ran"] == 12

@@ -1,0 +1,60 @@
+from support.suites import EVERY_OUTCOME, GRID
+
+LARGE = """
+    import dataclasses
+    import pytest
+    Config = dataclasses.make_dataclass("Config", ["head_dim"])
+
+    @pytest.mark.parametrize("config", [Config(64), Config(256)])
+    @pytest.mark.parametrize("bias", [None, "pre"])
+    @pytest.mark.parametrize("m", range(50))
+    @pytest.mark.parametrize("n", range(50))
+    def test_gemm(config, bias, m, n):
+        wide = config.head_dim > 128
+        if wide and bias is None and m > 44:
+            pytest.skip(f"no kernel for m={m} at {object()}")
+        if m * n > 2200:
+            pytest.skip("too large")
+        if hash((m, n)) % 97 == 0:
+            pytest.skip("it's \\"odd\\" [x] \\\\ é")
+"""
+
+
+def test_ten_thousand_cases_give_a_page_that_is_green_and_then_red(project):
+    project.write("tests/test_it.py", LARGE)
+    assert project.run("init -j2 --output ci/first.toml", report=None).exit == 0
+    text = project.read("ci/first.toml")
+    assert len(text.splitlines()) < 40 and len(text) < 2000
+    assert "m * n > 2200" in text and "m >= 45" in text and "param('bias') == None" in text
+    assert project.run("ci/first.toml -j2").exit == 0
+    project.write("tests/test_it.py", LARGE.replace("% 97 == 0", "% 97 < 2"))
+    assert project.run("ci/first.toml -j2").exit == 4
+
+
+def test_whole_files_empty_sets_and_filters(project):
+    project.write("test_whole.py", "import pytest\npytest.importorskip('moved_away')")
+    project.write(
+        "test_it.py",
+        GRID
+        + """
+    @pytest.mark.parametrize("n", [])
+    def test_empty(n): pass
+    @pytest.mark.skip
+    def test_bare(): pass
+    """,
+    )
+    assert project.run("init -k 'not 7' --output first.toml", report=None).exit == 0
+    result = project.run("first.toml").expect(0, ran=11, skipped_correctly=2)
+    assert result.report["findings"] == []
+
+
+def test_failures_are_shown_and_the_matrix_is_still_written(project):
+    project.write("test_it.py", EVERY_OUTCOME)
+    assert "test_fails" in project.run("init test_it.py --output first.toml", report=None).output
+    assert project.run("first.toml").report["summary"]["skipped_wrongly"] == 0
+
+
+def test_nothing_to_run_writes_nothing(project):
+    project.run("init --output first.toml", report=None).refused("no tests")
+    project.run("init test_x.py --output first.toml", report=None).refused("test_x.py")
+    assert not (project.root / "first.toml").exists()

@@ -1,0 +1,62 @@
+"""Beside the pytest plugins that GPU projects use."""
+
+import json
+
+import pytest
+
+from support.suites import GRID
+
+AUTOLOAD = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_all_of_them_at_once(project, jobs):
+    project.write("pytest.ini", "[pytest]\naddopts = -n 2 --dist loadfile --lf --sw")
+    project.write(
+        "test_it.py",
+        """
+        import asyncio, os, time
+        import pytest
+        from hypothesis import given, strategies
+
+        @pytest.mark.flaky(reruns=1)
+        def test_flaky():
+            first = not os.path.exists("tried")
+            open("tried", "w").close()
+            assert not first
+        @pytest.mark.timeout(1)
+        def test_slow(): time.sleep(30)
+        @pytest.mark.asyncio
+        async def test_async():
+            await asyncio.sleep(0)
+            if True: pytest.skip("async")
+            assert True
+        @given(strategies.integers())
+        def test_property(n):
+            if True: pytest.skip("property")
+            assert n == n
+    """,
+    )
+    result = project.run(f"audit -j{jobs}", env=AUTOLOAD).expect(1, ran=2, skipped_wrongly=2)
+    assert result.outcomes() == {
+        "test_flaky": "passed",
+        "test_slow": "failed",
+        "test_async": "skipped",
+        "test_property": "skipped",
+    }
+    assert "collected for itself" not in result.output
+
+
+@pytest.mark.parametrize("cases, exit", [(12, 0), (11, 4)])
+def test_coverage_from_all_workers_adds_up(project, cases, exit):
+    project.write("library.py", "".join(f"def f{n}():\n    return {n}\n" for n in range(12)))
+    tests = GRID.replace("n >= 0", "getattr(library, f'f{n}')() == n").replace("12", str(cases))
+    project.write("test_it.py", "    import library" + tests)
+    project.write(
+        "pytest.ini",
+        "[pytest]\naddopts = --cov=library --cov-fail-under=100 --cov-report=json --cov-report=term",
+    )
+    project.matrix("isolate = 'case'\njobs = 2" if exit else "jobs = 3")
+    result = project.run(env=AUTOLOAD).expect(exit, ran=cases)
+    assert json.loads(project.read("coverage.json"))["totals"]["covered_lines"] == 12 + cases
+    assert "TOTAL" in result.output and bool(result.findings("low_coverage")) == bool(exit)

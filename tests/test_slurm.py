@@ -1,0 +1,109 @@
+"""Against a real Slurm, whose nodes' GPUs are stand-ins."""
+
+import os
+import signal
+
+import pytest
+
+from support import slurm as real
+from support.project import CARDS, wait_until
+
+pytestmark = pytest.mark.xdist_group("slurm")
+
+TESTS = """
+    import os, pathlib, time
+    import pytest
+
+    @pytest.mark.parametrize("n", range(6))
+    def test_it(n):
+        assert len(os.environ["CUDA_VISIBLE_DEVICES"]) == 1
+        with open("runs.log", "a") as log:
+            print(n, file=log)
+        if n == 3 and os.path.exists("hold"):
+            pathlib.Path("hold").write_text(f"{os.environ['SLURM_JOB_ID']} {os.getppid()}")
+            os.rename("hold", "held")
+            time.sleep(100)
+"""
+HOPPER = "sm_90 = { constraint = 'sm90|not_here' }"
+
+
+@pytest.fixture(scope="module")
+def cluster(loopback):
+    with real.cluster(loopback) as slurm:
+        yield slurm
+
+
+@pytest.fixture
+def slurm(project, cluster):
+    project.prefix = cluster.prefix
+    project.write("test_it.py", TESTS)
+    yield cluster
+    cluster("scancel", "--partition=gpu")
+    wait_until(lambda: not cluster.jobs())
+
+
+def submit(project, architectures, settings=""):
+    cards = {node: f"{CARDS[card]};{CARDS[card]}" for node, card in (("n1", "a100"), ("n2", "h100"))}
+    project.write(
+        "node.sh",
+        "".join(f"[ $SLURMD_NODENAME = {n} ] && export FAKE_GPUS='{c}'\n" for n, c in cards.items()),
+    )
+    project.matrix(f"[slurm]\nsetup = '. ./node.sh'\n{settings}\n[slurm.architectures]\n{architectures}")
+    return project.start("matrix.toml --slurm", gpus="t4")
+
+
+def half_way(project):
+    project.write("hold", "")
+    process = submit(project, HOPPER)
+    wait_until((project.root / "held").exists)
+    return process, *project.read("held").split()
+
+
+def test_architectures_and_shards_come_back_as_one_report(project, slurm):
+    process = submit(project, f"A100 = {{ gres = 'gpu:a100:1' }}\n{HOPPER}", "shards = 2\ntime = '5m'")
+    result = project.finish(process).expect(0, ran=12)
+    assert [(m["architecture"], len(m["gpus"])) for m in result.report["machines"]] == [
+        ("sm_80", 1),
+        ("sm_90", 1),
+    ]
+    assert "sm_90 shard 2/2" in result.output
+
+
+def test_a_killed_job_loses_no_finished_result(project, slurm):
+    process, _, supervisor = half_way(project)
+    os.kill(int(supervisor), signal.SIGKILL)
+    assert "sm_90" in project.finish(process).expect(3, ran=3, not_run=3).output
+    project.run("matrix.toml --slurm --resume").expect(0, ran=6)
+    assert project.lines("runs.log") == list("0123345")
+
+
+def test_a_preempted_job_resumes(project, slurm):
+    process, job, _ = half_way(project)
+    slurm("scontrol", "requeue", job)
+    wait_until(lambda: slurm("squeue", "--noheader", "--format=%T") == ["PENDING"])
+    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # instead of in two minutes
+    project.finish(process, timeout=300).expect(0, ran=6)
+    assert project.lines("runs.log") == list("0123345")
+
+
+def test_an_interrupt_cancels_our_jobs_and_no_others(project, slurm):
+    theirs = slurm("sbatch", "--parsable", "--output=/dev/null", "--wrap=sleep 200")
+    process, *_ = half_way(project)
+    os.killpg(process.pid, signal.SIGINT)
+    project.finish(process).expect(130, ran=3, not_run=3)
+    wait_until(lambda: slurm.jobs() == theirs)
+
+
+@pytest.mark.parametrize(
+    "nodes, settings, word",
+    [
+        ("sm_100 = { constraint = 'sm100' }", "", "no node has constraint sm100"),
+        ("sm_90 = { gres = 'gpu:h100:9' }", "", "refused"),
+        ("sm_100 = { constraint = 'sm90' }", "", "this machine is sm_90"),
+        (HOPPER, "wait = '2s'\noptions.begin = 'now+1hour'", "still pending"),
+    ],
+    ids=["no-such-node", "refused", "wrong-gpu", "waits"],
+)
+def test_a_job_that_never_runs_has_its_cases_accounted_for(project, slurm, nodes, settings, word):
+    assert word in project.finish(submit(project, nodes, settings)).expect(3, not_run=6).output
+    wait_until(lambda: not slurm.jobs())

@@ -1,0 +1,257 @@
+"""Forking, scheduling and placement."""
+
+import itertools
+import os
+
+import pytest
+
+LOGS = """
+    import os, time
+    import pytest
+
+    def log(name, *words):
+        with open(name, "a") as file:
+            print(*words, file=file)
+
+    log("imports", os.getpid())
+"""
+TIMED = (
+    LOGS
+    + """
+    @pytest.mark.parametrize("n", range(6))
+    def test_it(n):
+        start = time.time()
+        time.sleep(0.4)
+        log("use", n, os.environ.get("CUDA_VISIBLE_DEVICES"), start, time.time())
+"""
+)
+# Passes only if two cases run at the same time.
+MEET = (
+    LOGS
+    + """
+    @pytest.mark.parametrize("n", range(2))
+    def test_it(n):
+        print("I am", n)
+        log(f"here{n}", os.getpid())
+        while not os.path.exists(f"here{1 - n}"):
+            time.sleep(0.01)
+"""
+)
+
+
+def overlaps(project):
+    uses = [line.split() for line in project.lines("use")]
+    return [
+        (a, b)
+        for a, b in itertools.combinations(uses, 2)
+        if float(a[2]) < float(b[3]) and float(b[2]) < float(a[3])
+    ]
+
+
+def test_collection_is_paid_for_once_and_no_case_waits_behind_another(project):
+    project.write("test_it.py", MEET)
+    result = project.run("matrix.toml -j2 --timeout 20").expect(0, ran=2)
+    assert len(project.lines("imports")) == 1
+    assert [case["output"].splitlines()[1:] for case in result.cases()] == [["I am 0"], ["I am 1"]]
+
+
+@pytest.mark.parametrize(
+    "conftest, reason",
+    [
+        ("from driver import cuda\ncuda.cuInit(0)", "CUDA was initialised"),
+        (
+            "import threading, time\nthreading.Thread(target=time.sleep, args=[99], daemon=True).start()",
+            "thread",
+        ),
+        ("import _thread, time\n_thread.start_new_thread(time.sleep, (99,))", "native thread"),
+        ("data = open('matrix.toml')", "left open"),
+        ("import socket\npair = socket.socketpair()", "connection"),
+        ("import tempfile\nscratch = tempfile.TemporaryDirectory()", "temporary"),
+        ("def pytest_sessionfinish(): pass", "pytest_sessionfinish"),
+    ],
+)
+def test_a_suite_that_is_unsafe_to_fork_gets_fresh_workers(project, driver, conftest, reason):
+    project.write("conftest.py", conftest)
+    project.write("test_it.py", MEET)
+    assert reason in project.run("matrix.toml -j2 --timeout 20").expect(0, ran=2).output
+    assert sorted(project.lines("imports")) == sorted(project.lines("here0") + project.lines("here1"))
+
+
+def test_asking_torch_for_the_gpu_at_import_does_not_prevent_forking(project, driver):
+    project.write("torch/__init__.py", "from torch import cuda")
+    project.write(
+        "torch/cuda.py",
+        """
+        import types
+        from driver import cuda
+        def answering(value): return lambda *args: cuda.cuInit(0) or value
+        def _is_compiled(): return True
+        is_available = is_bf16_supported = answering(True)
+        current_device, get_device_name, get_device_capability = answering(0), answering("card"), answering((9, 0))
+        get_device_properties = answering(types.SimpleNamespace(major=9, warp_size=32))
+    """,
+    )
+    project.write(
+        "test_it.py",
+        MEET
+        + """
+    import torch
+    assert torch.cuda.is_available() and torch.cuda.get_device_capability(0) == (9, 0)
+    PROPERTIES = torch.cuda.get_device_properties(0)
+    assert PROPERTIES.major == 9
+    def test_later(): assert PROPERTIES.warp_size == 32 and not hasattr(torch.cuda.is_available, "__wrapped__")
+    """,
+    )
+    project.run("matrix.toml -j2 --timeout 20").expect(0, ran=3)
+    assert len(project.lines("imports")) == 1
+
+
+def test_preloaded_modules_are_imported_once_when_each_worker_collects(project):
+    project.write("heavy.py", "open('heavy', 'a').write('once\\n')")
+    project.write("test_it.py", MEET + "\n    import heavy")
+    project.matrix("preload = 'heavy'\nfork = false\njobs = 2\ntimeout = 20")
+    project.run().expect(0, ran=2)
+    assert (len(project.lines("heavy")), len(project.lines("imports"))) == (1, 2)
+    project.matrix("preload = 'haevy'")
+    project.run().refused("haevy")
+
+
+def test_an_expensive_fixture_is_set_up_once(project):
+    for name in "abc":
+        project.write(
+            f"test_{name}.py",
+            LOGS
+            + """
+    @pytest.fixture(scope="module")
+    def model():
+        log("models", __name__)
+        time.sleep(1)
+
+    @pytest.mark.parametrize("n", range(8))
+    def test_it(model, n): pass
+        """,
+        )
+    project.write("matrix.toml", 'tests = "test_*.py"')
+    project.run("matrix.toml -j2").expect(0, ran=24)
+    assert sorted(project.lines("models")) == ["test_a", "test_b", "test_c"]
+
+
+def test_long_cases_start_first_the_next_time(project):
+    project.write(
+        "test_it.py",
+        LOGS
+        + """
+    @pytest.mark.parametrize("n", range(40))
+    def test_it(n):
+        log("order", os.getpid(), n)
+        time.sleep(0.6 if n == 39 else 0.005)
+    """,
+    )
+    project.run()
+    (project.root / "order").unlink()
+    project.run("matrix.toml -j2").expect(0, ran=40)
+    assert "39" in dict(line.split() for line in reversed(project.lines("order"))).values()
+
+
+def test_an_xdist_group_stays_in_one_worker(project):
+    project.write("pytest.ini", "[pytest]\nmarkers = xdist_group")
+    project.write("test_it.py", TIMED + "\n    pytestmark = pytest.mark.xdist_group('one')")
+    project.run("matrix.toml -j3").expect(0, ran=6)
+    assert not overlaps(project)
+
+
+@pytest.mark.parametrize(
+    "jobs, env, expected",
+    [(1, {}, "None None"), (64, {}, "1 false"), (64, {"OMP_NUM_THREADS": "7"}, "7 false")],
+)
+def test_threads_and_preallocation_are_capped_unless_set(project, monkeypatch, jobs, env, expected):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    project.prefix = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    project.write(
+        "test_it.py",
+        LOGS
+        + """
+    def test_it(): log("seen", os.getenv("OMP_NUM_THREADS"), os.getenv("XLA_PYTHON_CLIENT_PREALLOCATE"))
+    """,
+    )
+    project.run(f"matrix.toml -j{jobs}", env=env).expect(0, ran=1)
+    assert project.lines("seen") == [expected]
+
+
+def test_cases_share_a_device_only_while_they_fit(project):
+    project.write("test_it.py", TIMED)
+    project.matrix("gpus = 1\nmemory = '50GB'")
+    project.run("matrix.toml -j4", gpus="h100 h100").expect(0, ran=6)
+    assert overlaps(project) and all(a[1] != b[1] for a, b in overlaps(project))
+
+
+def test_an_exclusive_case_has_nothing_beside_it(project):
+    project.write("test_it.py", TIMED)
+    project.matrix("exclusive = 'n == 2'")
+    project.run("matrix.toml -j3").expect(0, ran=6)
+    assert overlaps(project) and all("2" not in (a[0], b[0]) for a, b in overlaps(project))
+
+
+def test_out_of_memory_beside_others_is_tried_again_alone(project):
+    project.write(
+        "test_it.py",
+        LOGS
+        + """
+    @pytest.mark.parametrize("n", range(2))
+    def test_it(n):
+        first = not os.path.exists(f"tried{n}")
+        log(f"tried{n}")
+        if first or n:
+            raise RuntimeError("CUDA out of memory.")
+    """,
+    )
+    result = project.run("matrix.toml -j2").expect(1, ran=2)
+    assert [case["outcome"] for case in result.cases()] == ["passed", "failed"]
+    assert all("alone" in case["note"] for case in result.cases()) and len(project.lines("tried1")) == 2
+    assert "run again alone" in result.output
+
+
+def test_isolated_files_are_never_imported_together(project):
+    for name in "ab":
+        project.write(
+            f"test_{name}.py",
+            "import sys\nassert not hasattr(sys, 'taken')\nsys.taken = 1\ndef test_it(): pass",
+        )
+    project.write("matrix.toml", 'tests = "test_*.py"\nisolate = "file"')
+    project.run().expect(0, ran=2)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_repeats_rebuild_only_what_belongs_to_the_case(project, jobs):
+    project.write(
+        "test_it.py",
+        LOGS
+        + """
+    import unittest
+    @pytest.fixture(scope="module")
+    def wide(): log("events", "wide")
+    @pytest.fixture
+    def narrow(wide): log("events", "narrow")
+    class TestIt:
+        def test_it(self, narrow):
+            assert not vars(self)
+            self.used = True
+    class TestOld(unittest.TestCase):
+        def test_old(self): log("old")
+    """,
+    )
+    project.matrix("repeat = 3")
+    project.run(f"matrix.toml -j{jobs}").expect(0, ran=2)
+    assert (
+        project.lines("events") == ["wide", "narrow", "narrow", "narrow"] and len(project.lines("old")) == 3
+    )
+
+
+def test_workers_do_not_wipe_each_others_basetemp(project):
+    project.write(
+        "test_it.py",
+        MEET.replace("test_it(n):", "test_it(n, tmp_path):") + "        assert tmp_path.exists()",
+    )
+    project.matrix("pytest_args = '--basetemp=scratch --junitxml=theirs.xml'\njobs = 2\ntimeout = 20")
+    project.run().expect(0, ran=2)
+    assert len(list(project.root.glob("scratch/*"))) == 2 and not (project.root / "theirs.xml").exists()
