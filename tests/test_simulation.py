@@ -153,6 +153,10 @@ def test_what_this_host_decided_is_undetermined(project):
             if extension.abs(0) < 90: pytest.skip("compiled")
         def test_extension_lets_through():
             if extension.abs(0) == 120: pytest.skip("compiled")
+        class TestMember:
+            def setup_method(self): self.compiler = shutil.which("no-such-nvcc")
+            def test_member(self):
+                if not self.compiler: pytest.skip("member")
         def test_host_is_the_reason():
             if capability() < (8, 0) or not HAS_IT: pytest.skip("either")
         def test_gpu_is_reason_enough():
@@ -161,7 +165,7 @@ def test_what_this_host_decided_is_undetermined(project):
     )
     project.write("matrix.toml", 'tests = "test_*.py"')
     result = project.run("simulate matrix.toml --as sm_90", gpus=None).expect(
-        4, undetermined=9, skipped_wrongly=1
+        4, undetermined=10, skipped_wrongly=1
     )
     assert result.case("test_gpu_is_reason_enough")["verdict"] == "skipped_wrongly"
     assert "moved_away" in result.case("test_flag")["why"]

@@ -105,7 +105,10 @@ def needless_skips(evidence: Evidence) -> Iterator[Finding]:
 def _hides(evidence: Evidence, guard: Guard, passing: Sequence[Case]) -> str:
     shared = evidence.shared(passing) if len(passing) > 1 else None
     verb = "passes" if len(passing) == 1 else "pass"
-    told = f"This guard skips {counted(len(guard.cases), 'case')}, and {len(passing):,} {verb} without it"
+    tried = sum(evidence.report.cases[position].challenge is not None for position in guard.cases)
+    sample = f" of the {tried:,} tried" if tried < len(guard.cases) else ""
+    told = f"This guard skips {counted(len(guard.cases), 'case')}, "
+    told += f"and {len(passing):,}{sample} {verb} without it"
     return f"{told}; those have {shared}." if shared else f"{told}."
 
 

@@ -45,9 +45,9 @@ class Screen:
         """Each part is text, or text and its style. Lines are never wrapped, so that they can be copied."""
         pairs = [(part, "") if isinstance(part, str) else part for part in parts]
         margin = " " * indent
-        self.console.print(
-            Text.assemble(margin, *((inert(t).replace("\n", f"\n{margin}"), s) for t, s in pairs))
-        )
+        text = Text.assemble(margin, *((inert(t).replace("\n", f"\n{margin}"), style) for t, style in pairs))
+        text.rstrip()
+        self.console.print(text)
 
     def prose(self, text: str, *, indent: int = 0, style: str = "") -> None:
         if self.console.is_terminal:

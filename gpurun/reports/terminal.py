@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 
-from gpurun.audit.report import Finding, Report
+from gpurun.audit.report import Finding, Guard, Report
 from gpurun.base.words import assignments, counted, first_line, listed, shortened
 from gpurun.hardware import features
 from gpurun.hardware.machine import Machine
@@ -129,9 +129,13 @@ def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
     """After challenges: every guard, ranked by what it hides."""
     if not report.guards or not (verbose or any(case.challenge for case in report.cases)):
         return
-    ranked = sorted(
-        report.guards, key=lambda guard: -sum(report.cases[n].challenge == "passed" for n in guard.cases)
-    )
+
+    def hidden(guard: Guard) -> tuple[float, bool]:
+        """The cases that would pass, going by those that were tried."""
+        tried = Counter(report.cases[n].challenge for n in guard.cases if report.cases[n].challenge)
+        return len(guard.cases) * tried["passed"] / (tried.total() or 1), not tried["unliftable"]
+
+    ranked = sorted(report.guards, key=hidden, reverse=True)
     screen.line()
     screen.line((f"{counted(len(ranked), 'guard')} skipped cases", "bold"))
     for guard in ranked if verbose else ranked[:_ROWS]:
@@ -204,7 +208,8 @@ def _show_traceback(screen: Screen, report: Report, failure: Finding, verbose: b
 def _show_ending(screen: Screen, report: Report) -> None:
     for run in report.runs:
         if run.coverage:
-            screen.line(run.coverage, "\n")
+            screen.line(run.coverage)
+            screen.line()
     notes = [note for run in report.runs for note in run.notes]
     notes += [
         f"{counted(run.resumed, 'result')} came from the last run." for run in report.runs if run.resumed

@@ -34,6 +34,7 @@ _ENDINGS: dict[int, str] = {
     Exit.NOTHING_RAN: "nothing ran",
     Exit.INTERRUPTED: "interrupted",
 }
+_FAILURES = {"timeout": "timed out", "error": "with an error"}
 SIMULATION = (
     "This is a simulation: no test ran on a GPU. “Ran” means that a case would have got past its guards."
 )
@@ -65,9 +66,7 @@ def totals(report: Report) -> str:
     parts = [f"{count:,} {label(report, name)}" for name, count in report.summary.items() if count] or [
         "no cases"
     ]
-    failed = listed(
-        f"{count:,} {outcome.replace('timeout', 'timed out')}" for outcome, count in failures.items()
-    )
+    failed = listed(f"{count:,} {_FAILURES.get(outcome, outcome)}" for outcome, count in failures.items())
     return ", ".join(parts) + (f"; {failed}" if failed else "")
 
 

@@ -153,6 +153,7 @@ class Dispatcher:
         elif said and claim.lease.had_company and _OUT_OF_MEMORY.search(said):
             task.note = "It ran out of memory beside other cases, and was run again alone."
             self._add([task], alone=True)
+            self._nursery.release_spares()
             self.run_alone += 1
         else:
             self.failures += result.outcome in FAILURES

@@ -6,7 +6,7 @@ import os
 import shutil
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpurun.base import files
@@ -76,8 +76,8 @@ def environment(
     return env
 
 
-def launch(launcher: Sequence[str], gpus: int, python: str, env: dict[str, str]) -> list[str]:
-    """The launcher's command line. Gives `env` a free port, and takes an outer job's rank from it."""
+def arrange_rendezvous(env: dict[str, str], *, alone: bool) -> None:
+    """A free port, and no rank from an outer job. Without its launcher, a process is a group of one."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
@@ -85,6 +85,11 @@ def launch(launcher: Sequence[str], gpus: int, python: str, env: dict[str, str])
         env.pop(name, None)
     env.setdefault("MASTER_ADDR", "127.0.0.1")
     env |= {"MASTER_PORT": port, "PET_MASTER_PORT": port}  # torchrun reads the second
+    env |= {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1"} if alone else {}
+
+
+def launch(launcher: Sequence[str], gpus: int, python: str, env: Mapping[str, str]) -> list[str]:
+    port = env["MASTER_PORT"]
     words = [word.replace("{gpus}", str(max(gpus, 1))).replace("{port}", port) for word in launcher]
     beside = os.pathsep.join([os.path.dirname(python), env.get("PATH", os.defpath)])
     program = words[0] if "/" in words[0] else shutil.which(words[0], path=beside)

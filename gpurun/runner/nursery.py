@@ -86,8 +86,12 @@ class Nursery:
         return self._automatic if jobs == "auto" else jobs
 
     def has_ranks(self, variant: Variant) -> bool:
-        hypothetical = self.machine.simulated or shortfall(self.machine, variant.gpus, None)
-        return bool(variant.suite.launcher) and not hypothetical
+        hypothetical = self.machine.simulated or self._options.collect_only
+        return (
+            bool(variant.suite.launcher)
+            and not hypothetical
+            and not shortfall(self.machine, variant.gpus, None)
+        )
 
     def may_fork(self, variant: Variant) -> bool:
         suite = variant.suite
@@ -170,6 +174,12 @@ class Nursery:
             starts = (self.start(setting, self.job(setting)) for _ in range(self.jobs(suite) - 1))
             lineage.spares = list(map(asyncio.ensure_future, starts))
 
+    def release_spares(self) -> None:
+        """Idle, they may still hold GPU memory."""
+        for setting, lineage in self._lineages.items():
+            self._retire(setting, spares=lineage.spares)
+            lineage.spares = []
+
     def keep(self, setting: Setting, crew: Crew) -> None:
         self._lineages.setdefault(setting, _Lineage()).collected = crew
         if crew.obstacle:
@@ -189,7 +199,9 @@ class Nursery:
         """Lets a worker end its session, as conftests and plugins expect."""
         crew.send(Stop())
         if crew.job.lift:
-            await crew.wait(5)
+            await crew.wait(
+                0 if crew.parent and not crew.parent.job.preload else 5
+            )  # a fork's session is its parent's
         else:
             deadline = time.monotonic() + max(suite.timeout, 30)
             while not crew.ended.done() and time.monotonic() < deadline:
@@ -229,6 +241,8 @@ class Nursery:
         python = host.interpreter(self._options.python or suite.python)
         env = host.environment(setting.variant, self.machine, setting.devices, self.jobs(suite))
         gpus = len(self.machine.gpus if setting.devices is None else setting.devices)
+        if suite.launcher:
+            host.arrange_rendezvous(env, alone=not job.ranked)
         launcher = host.launch(suite.launcher, gpus, python, env) if job.ranked else []
         return self.hub.start(job, [*launcher, python], env)
 

@@ -58,7 +58,11 @@ class Fingerprint(msgspec.Struct):
             return f"the matrix of {listed(changed)} has changed"
         if old.suites and self.suites.keys().isdisjoint(old.suites):
             return f"it was of another matrix, with {listed(old.suites)}"
-        if changed := [path for path, digest in old.sources.items() if _digest_of_file(path) != digest]:
+        added = sorted(self.sources.keys() - old.sources.keys()) if self.suites == old.suites else []
+        if (
+            changed := [path for path, digest in old.sources.items() if _digest_of_file(path) != digest]
+            + added
+        ):
             return f"the tests have changed: {listed(changed)}"
         return None
 

@@ -1,6 +1,7 @@
 """The main job: query, expand, run, audit."""
 
 import pytest
+
 from support.suites import GRID, REORDER, REORDER_FIXED, REORDER_MATRIX, ROUNDING, ROUNDING_MATRIX
 
 

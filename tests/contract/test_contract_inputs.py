@@ -1,6 +1,7 @@
 """Matrices as people save and type them, and input past the limits."""
 
 import pytest
+
 from support.suites import GRID
 
 CLEAN = 'tests = ["test_it.py"]\n\n[axes]\narchitecture = ["sm_90"]\nn = [1, 2]\n'
@@ -37,7 +38,7 @@ def test_ordinary_spellings_give_the_clean_result(project, data):
         'timeout = "soon"\n' + CLEAN,
         CLEAN + '[[skip]]\nwhen = "n = 1"\nreason = "x"',
         CLEAN + '[[allow]]\nmessage = "("\nreason = "x"',
-        CLEAN + '[[skip]]\nwhen = "%s1%s"\nreason = "x"' % ("(" * 5000, ")" * 5000),
+        CLEAN + '[[skip]]\nwhen = "' + "(" * 5000 + "1" + ")" * 5000 + '"',
         CLEAN + "".join(f'e{i} = {{ env = "E{i}", values = {list(range(10))} }}\n' for i in range(12)),
     ],
     ids=[

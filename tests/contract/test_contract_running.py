@@ -3,9 +3,9 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
+
 from support.project import gone, wait_until
 from support.suites import GRID, REORDER, REORDER_MATRIX
 

@@ -23,7 +23,17 @@ CARDS = {
     "spark": "NVIDIA GB10,12,1,0",
     "future": "NVIDIA X900,15,0,400000",
 }
-VERDICTS = "ran skipped_correctly skipped_wrongly ran_wrongly wrong_path missing elsewhere undetermined not_run".split()
+VERDICTS = [
+    "ran",
+    "skipped_correctly",
+    "skipped_wrongly",
+    "ran_wrongly",
+    "wrong_path",
+    "missing",
+    "elsewhere",
+    "undetermined",
+    "not_run",
+]
 INHERITED = (
     "CUDA_",
     "PYTEST_",

@@ -45,6 +45,7 @@ _HOST_MODULES = ("platform", "subprocess", "importlib")
 _DEVICE_WORDS = re.compile(
     r"cuda|cudnn|nccl|nvml|backend|device|driver|xpu|mps|available|supported|version|has_", re.IGNORECASE
 )
+_DEVICE_ONLY = ("cupy", "cupy_backends", "cuda", "pynvml")
 _UNSIMULATED = re.compile("nvidia-smi|CUDA_VISIBLE_DEVICES|/dev/nvidia")
 _HARMLESS = ("builtins", "numpy", "math", "_operator", "itertools", "_functools", "posix", "time", "")
 
@@ -132,6 +133,8 @@ class _Trace:
                     vars(owner).get(node.attr)
                 ):
                     yield from self._of_global(site, owner, node.attr, depth)
+                elif ast.unparse(node.value) in ("self", "cls"):
+                    yield from self._of_member(site, node.attr, depth)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 yield from self._of_name(site, node.id, depth)
 
@@ -145,7 +148,7 @@ class _Trace:
         elif syntax.called_name(call) in _PROBES or package in _HOST_MODULES:
             yield Leak(f"looks at this host, with {name}()")
         elif package in code.FRAMEWORKS:
-            if not inspect.isclass(function) and _DEVICE_WORDS.search(name):
+            if package in _DEVICE_ONLY or (not inspect.isclass(function) and _DEVICE_WORDS.search(name)):
                 yield Leak(f"asks {name}(), which is not simulated", blind=True)
         elif callee and self._is_new((callee.path, callee.code)):
             yield from self.of(callee, code.body(callee), depth + 1)
@@ -183,6 +186,15 @@ class _Trace:
             elif isinstance(node, ast.ImportFrom):
                 for alias in (alias for alias in node.names if code.bound_name(alias) == name):
                     yield from self._of_import(site, node, alias.name, depth)
+
+    def _of_member(self, site: Site, name: str, depth: int) -> Iterator[Leak]:
+        """`self.name`, as the class's body or its set-up assigns it."""
+        for node in ast.walk(syntax.tree(site.path)) if self._is_new((site.path, "self", name)) else ():
+            stored = isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Store)
+            if stored and name in (getattr(node, "attr", None), getattr(node, "id", None)):
+                yield from self.of(
+                    site, _inputs(syntax.trail_at(site.path, getattr(node, "lineno", 0))), depth + 1
+                )
 
     def _of_import(self, site: Site, node: ast.ImportFrom, name: str, depth: int) -> Iterator[Leak]:
         try:

@@ -82,7 +82,7 @@ def _search(
         own_name = (
             getattr(value, "__name__", None) if code.package_of(value) in ("_pytest", "unittest") else None
         )
-        if own_name in _SKIPS or (name in _SKIPS and node in called and not code.site_of(value)):
+        if own_name in _SKIPS or (node in called and _sounds_like_a_skip(name) and not code.site_of(value)):
             yield dataclasses.replace(site, line=node.lineno)
         elif value is UNKNOWN:
             for namesake in _skipping_namesakes(len(sys.modules)).get(name, ()) if node in called else ():
@@ -94,6 +94,10 @@ def _search(
             and _may_skip(callee)
         ):
             yield from within(callee, depth + 1)
+
+
+def _sounds_like_a_skip(name: str) -> bool:
+    return name in _SKIPS or syntax.SKIP_WORDS.search(name) is not None
 
 
 def _may_skip(site: Site) -> bool:

@@ -1,0 +1,96 @@
+"""How time and memory grow: `python benchmarks/scale.py cases|merge|page`."""
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from measure import GPURUN, PYTEST, Command, run
+
+TESTS = """
+import pytest
+
+@pytest.mark.parametrize("size", range({cases} // 100))
+@pytest.mark.parametrize("cp_size", range(10))
+@pytest.mark.parametrize("stripe_size", range(10))
+def test_case(size, cp_size, stripe_size):
+    if cp_size * stripe_size > 50:
+        pytest.skip("too short to stripe")
+"""
+MATRIX = f"""
+tests = "test_cases.py"
+axes = {{ cp_size = {list(range(10))}, stripe_size = {list(range(10))} }}
+skip = [{{ when = "cp_size * stripe_size > 50" }}]
+"""
+# The supervisor, made to end with its own peak memory, which leaves out the workers'.
+MEASURED = [
+    sys.executable,
+    "-c",
+    "import atexit, resource, gpurun.cli\n"
+    "atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))\n"
+    "gpurun.cli.main()",
+]
+
+
+def write_suite(folder: Path, cases: int) -> None:
+    (folder / "test_cases.py").write_text(TESTS.format(cases=cases))
+    (folder / "matrix.toml").write_text(MATRIX)
+
+
+def measure(title: str, arguments: list[str], folder: Path) -> float:
+    done = run(Command([*MEASURED, *arguments]), folder)
+    print(f"{title:<28}{done.seconds:7.1f} s {int(done.last_line) / 1024:7.0f} MB", flush=True)
+    return done.seconds
+
+
+def cases(folder: Path) -> None:
+    for count in (50_000, 500_000):
+        write_suite(folder, count)
+        collection = run(Command([*PYTEST, "--collect-only"]), folder).seconds
+        plan = measure(f"plan, {count:,} cases", ["plan", "matrix.toml"], folder)
+        print(f"  / pytest --collect-only: {plan / collection:.2f}")
+        measure(f"run -j2, {count:,} cases", ["matrix.toml", "-j2", "--json", "report.json"], folder)
+
+
+def large_report(folder: Path) -> Path:
+    write_suite(folder, 100_000)
+    run(Command([*GPURUN, "matrix.toml", "-j2", "--json", "report.json"]), folder)
+    return folder / "report.json"
+
+
+def merge(folder: Path) -> None:
+    report = json.loads(large_report(folder).read_text())
+    (folder / "fleet").mkdir()
+    for number in range(8):
+        report["runs"][0]["id"] = str(number)
+        (folder / "fleet" / f"{number}.json").write_text(json.dumps(report))
+    measure("merge, 8 × 100,000 cases", ["report", "--fleet", "fleet", "--json", "merged.json"], folder)
+
+
+def page(folder: Path) -> None:
+    from playwright.sync_api import sync_playwright
+
+    run(Command([*GPURUN, "report", str(large_report(folder)), "--html", "page.html"]), folder)
+    with sync_playwright() as playwright:
+        options = ["--disable-background-networking"]
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options).new_page()
+        start = time.perf_counter()
+        tab.goto((folder / "page.html").as_uri())
+        tab.get_by_text("100,000 of 100,000 cases").wait_for()
+        opened = time.perf_counter()
+        tab.fill("#search", "short cp_size=9")
+        tab.get_by_text("4,000 of 100,000 cases").wait_for()
+        size = (folder / "page.html").stat().st_size / 1e6
+        searched = time.perf_counter() - opened
+        print(f"{size:.1f} MB opens in {opened - start:.2f} s; a search takes {searched:.2f} s")
+
+
+if __name__ == "__main__":
+    work = {function.__name__: function for function in (cases, merge, page)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", choices=work)
+    with tempfile.TemporaryDirectory() as scratch:
+        work[parser.parse_args().work](Path(scratch))
