@@ -19,7 +19,7 @@ def test_option_environment_and_gpus_axes(project):
     """,
     )
     project.matrix("axes = { backend = { option = '--backend', values = ['a', 'b'] }, gpus = [1, 2, 8] }")
-    project.run(gpus="h100 h100").expect(0, ran=4, elsewhere=2)
+    project.run(gpus="h100 h100").expect(0, ran=4, elsewhere=1)
     assert project.lines("log") == ["a 0", "a 0,1", "b 0", "b 0,1"]
 
 

@@ -69,7 +69,11 @@ def _exit_code(report: Report, allow_empty: bool) -> Exit:
         return Exit.FAILED
     if any(finding.severity == "error" for finding in report.findings):
         return Exit.FINDINGS
-    if report.is_plan or any(report.summary[verdict] for verdict in RAN):
+    # Beside a real machine, what a simulation would run is no run.
+    counts = [
+        not machine.simulated or all(m.simulated for m in report.machines) for machine in report.machines
+    ]
+    if report.is_plan or any(case.verdict in RAN and counts[case.machine] for case in report.cases):
         return Exit.CLEAN
     # Whether a sharded run ran anything at all is for the merge to say.
     one_share = len(runs) == 1 and runs[0].shard and (runs[0].other_shards or not report.cases)

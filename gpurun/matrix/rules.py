@@ -66,7 +66,7 @@ def _rule(kind: Kind, table: Table) -> Rule:
         kind,
         table.place("when"),
         table.get("when", expression.parse, expression.parse("True")),
-        table.get("reason", values.text, None),
+        table.get("reason", values.word, None) or None,
         table.get("message", values.pattern, None),
         table.get("max", _quota, None),
         table.get("until", values.date, None),

@@ -18,6 +18,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _HINTS = (
+    (r"^\s*```", "Remove the Markdown fence."),
     (r"[“”‘’]", "Replace the curly quotes by straight ones."),
     (r"[\u00a0\u200b\ufeff]", "Replace the invisible or non-breaking space by a plain one."),
     (r'"[^"]*\\', "In double quotes a backslash starts an escape: use / in paths, or 'single quotes'."),

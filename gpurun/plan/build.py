@@ -31,14 +31,13 @@ def build(
             meant_for = listed(target.label for target in suite.architectures)
             admit(plan, selection, _whole(Variant(suite, {}), "elsewhere", f"is meant for {meant_for}"))
             continue
-        for variant in (variant for variant in variants[suite] if selection.admits(variant.cell)):
-            if not variant.is_collected_on(machine):
-                admit(
-                    plan, selection, _whole(variant, "elsewhere", shortfall(machine, variant.axis_gpus, None))
-                )
-                continue
+        selected = [variant for variant in variants[suite] if selection.admits(variant.cell)]
+        for variant in (variant for variant in selected if variant.is_collected_on(machine)):
             Expectations(plan, selection, variant, collections[variant]).add_all()
             mistakes.check_calls(plan, variant, collections[variant])
+        for count in dict.fromkeys(v.axis_gpus for v in selected if not v.is_collected_on(machine)):
+            too_many = Variant(suite, {"gpus": count})
+            admit(plan, selection, _whole(too_many, "elsewhere", shortfall(machine, count, None)))
         if vocabularies[suite].whole:
             _add_unseen_values(plan, selection, variants[suite], collections)
     whole = {s for s, known in vocabularies.items() if known.whole and s.is_meant_for(machine.sm)}

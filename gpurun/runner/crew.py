@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import socket
 import time
@@ -99,10 +100,19 @@ class Crew:
 
     def read(self, suffix: str, rank: int | None = None) -> str:
         """The end of one of its files: `log`, `stdout` or `stderr` of a rank, or the launcher's `log`."""
-        name = ".".join([self.job.name, *([] if rank is None else [str(rank)]), suffix])
         try:
-            with Path(self.job.folder, name).open("rb") as file:
+            with self._path(suffix, rank).open("rb") as file:
                 file.seek(max(0, os.fstat(file.fileno()).st_size - TEXT_LIMIT))
                 return file.read(TEXT_LIMIT).decode(errors="replace")
         except OSError:
             return ""
+
+    def discard_files(self) -> None:
+        """A run may have a worker for each of 100,000 cases."""
+        for rank, suffix in itertools.product([None, *self.ranks], ("json", "log", "stdout", "stderr")):
+            self._path(suffix, rank).unlink(missing_ok=True)
+
+    def _path(self, suffix: str, rank: int | None) -> Path:
+        return Path(
+            self.job.folder, ".".join([self.job.name, *([] if rank is None else [str(rank)]), suffix])
+        )

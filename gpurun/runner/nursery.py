@@ -213,6 +213,7 @@ class Nursery:
                 )
         if not crew.ended.done() or crew.job.lift:
             await crew.kill()
+        crew.discard_files()
 
     def _retire(
         self, setting: Setting, *crews: Crew | None, spares: Sequence[asyncio.Future[Crew]] = ()

@@ -17,7 +17,13 @@ from .sites import Site
 
 def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> Guard:
     message = bounded(message, 2000)
-    error = original(error)
+    try:
+        return _trace(message, original(error), item)
+    except Exception as trouble:  # in odd source or odd values, which must not cost the case its result
+        return _at_test(Guard(message, unliftable=f"it could not be traced ({trouble!r})"), item)
+
+
+def _trace(message: str, error: BaseException | None, item: pytest.Item | None) -> Guard:
     stack = sites.raised_at(error) if error else []
     if error and stack:
         return _from_stack(message, error, stack, item)

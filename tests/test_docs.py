@@ -1,0 +1,85 @@
+"""What the docs show must exist and work."""
+
+import re
+import shlex
+import subprocess
+
+import click
+import pytest
+
+from gpurun.base import limits
+from gpurun.cli.commands import gpurun
+from gpurun.matrix import cluster, load, rules
+from support.needs import need_programs
+from support.project import REPOSITORY
+
+PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
+
+
+def page(name):
+    return PAGES[REPOSITORY / "docs" / name]
+
+
+def blocks(*languages):
+    pattern = re.compile(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", re.DOTALL | re.MULTILINE)
+    return [block for text in PAGES.values() for block in pattern.findall(text)]
+
+
+def test_every_matrix_loads(tmp_path):
+    assert len(blocks("toml")) >= 8
+    for block in blocks("toml"):
+        (tmp_path / "matrix.toml").write_text(block)
+        assert load.load(tmp_path / "matrix.toml").suites
+
+
+def test_every_command_line_parses():
+    text = re.sub(
+        r"\$\{\{.*?\}\}", "X", "\n".join(blocks("sh", "yaml", "groovy")).replace("\n          --", " --")
+    )
+    lines = re.findall(r"(?:^ *|run: |- |sh ')gpurun ([^'#\n]+)", text, re.MULTILINE)
+    assert len(lines) >= 20
+    for words in map(shlex.split, lines):
+        name = words.pop(0) if words[0] in gpurun.commands else "run"
+        gpurun.commands[name].make_context(name, words, parent=click.Context(gpurun))
+
+
+@pytest.mark.parametrize(
+    "workflow", [block for block in blocks("yaml") if "runs-on" in block], ids=lambda b: b.split()[1]
+)
+def test_workflows_pass_actionlint(workflow, tmp_path):
+    [actionlint] = need_programs("actionlint")
+    (tmp_path / "labels.yaml").write_text("self-hosted-runner: { labels: [H100, B200] }")
+    command = [actionlint, "-config-file", tmp_path / "labels.yaml", "-"]
+    done = subprocess.run(command, input=workflow, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_key_finding_and_limit_is_documented():
+    keys = [*load.SUITE_KEYS, "cover", *(key for keys in rules.KEYS.values() for key in keys)]
+    assert [key for key in keys if not re.search(rf"[`\[]{key}[`\]]", page("matrix.md"))] == []
+    assert [key for key in cluster.KEYS if f"`{key}`" not in page("cluster.md")] == []
+    source = "".join(path.read_text() for path in REPOSITORY.glob("gpurun/[ap]*/*.py"))
+    kinds = set(re.findall(r'(?:Finding|notice|about|at_guard)\(\s*(?:evidence, )?"(\w+)"', source))
+    assert (
+        len(kinds) >= 15
+        and [
+            kind
+            for kind in kinds
+            if f"\n| `{kind}` | " not in page("verdicts.md").partition("## Findings")[2]
+        ]
+        == []
+    )
+    numbers = [
+        v // 2**20 if name.endswith("BYTES") else v for name, v in vars(limits).items() if name.isupper()
+    ]
+    assert [number for number in numbers if f" {number:,} " not in page("limits.md")] == []
+
+
+def test_every_link_leads_somewhere():
+    for path, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            linked = (path.parent / target).resolve() if target else path
+            assert linked.exists(), f"{path.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", PAGES[linked], re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
