@@ -44,9 +44,7 @@ def run(command: Command, folder: Path) -> Run:
         done = subprocess.run(command.words, cwd=folder, env=env, capture_output=True, text=True)
         seconds = time.perf_counter() - start
     if done.returncode:
-        sys.exit(
-            f"{' '.join(command.words)} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr}"
-        )
+        sys.exit(f"{' '.join(command.words)} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr}")
     return Run(seconds, done.stdout.strip().rpartition("\n")[2])
 
 

@@ -40,9 +40,7 @@ WORK = {
     "empty": empty,
     "help": start_up,
     "kernels": lambda _: on_gpu("kernels.toml", [str(WORKLOADS / "kernels")], {}),
-    "sklearn": lambda _: on_gpu(
-        "sklearn.toml", ["--pyargs", *SKLEARN, "-k", "array_api"], {"SCIPY_ARRAY_API": "1"}
-    ),
+    "sklearn": lambda _: on_gpu("sklearn.toml", ["--pyargs", *SKLEARN, "-k", "array_api"], {"SCIPY_ARRAY_API": "1"}),
 }
 
 if __name__ == "__main__":
@@ -53,6 +51,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         commands = WORK[options.work](Path(scratch))
-        compare(
-            {k: v for k, v in commands.items() if k not in options.without}, Path(scratch), options.rounds
-        )
+        compare({k: v for k, v in commands.items() if k not in options.without}, Path(scratch), options.rounds)

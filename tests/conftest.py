@@ -9,18 +9,14 @@ pytest.register_assert_rewrite("support")
 from support.needs import need, need_programs  # noqa: E402
 from support.project import DEVICE, Project  # noqa: E402
 
-hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
-)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
 
 
 def compiled(folder, source, library):
     need_programs("cc")
     source = Path(__file__).parent / "support" / source
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", f"-Wl,-soname,{library}", "-o", folder / library, source], check=True
-    )
+    subprocess.run(["cc", "-shared", "-fPIC", f"-Wl,-soname,{library}", "-o", folder / library, source], check=True)
     return folder
 
 
@@ -54,9 +50,7 @@ def loopback():
     need(os.geteuid() == 0, "root, for a network namespace")
     unshare, nsenter, ip = need_programs("unshare", "nsenter", "ip")
     # With only 127.0.0.1, getaddrinfo takes the host to have no IPv4 at all.
-    script = (
-        f"hostname localhost && {ip} link set lo up && {ip} address add 127.0.0.2/8 dev lo && echo up && cat"
-    )
+    script = f"hostname localhost && {ip} link set lo up && {ip} address add 127.0.0.2/8 dev lo && echo up && cat"
     command = [unshare, "--net", "--uts", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         need(holder.stdout.readline(), "the right to make a network namespace")

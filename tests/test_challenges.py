@@ -140,9 +140,7 @@ def test_a_pass_that_would_check_nothing_is_never_claimed(project):
             open("ran", "w")
     """,
     )
-    found = challenges(
-        project.run("audit test_it.py --allow-empty -- --strict-markers").expect(0, undetermined=11)
-    )
+    found = challenges(project.run("audit test_it.py --allow-empty -- --strict-markers").expect(0, undetermined=11))
     assert set(found.values()) == {"unliftable"} and not (project.root / "ran").exists()
 
 

@@ -33,9 +33,7 @@ def test_every_matrix_loads(tmp_path):
 
 
 def test_every_command_line_parses():
-    text = re.sub(
-        r"\$\{\{.*?\}\}", "X", "\n".join(blocks("sh", "yaml", "groovy")).replace("\n          --", " --")
-    )
+    text = re.sub(r"\$\{\{.*?\}\}", "X", "\n".join(blocks("sh", "yaml", "groovy")).replace("\n          --", " --"))
     lines = re.findall(r"(?:^ *|run: |- |sh ')gpurun ([^'#\n]+)", text, re.MULTILINE)
     assert len(lines) >= 20
     for words in map(shlex.split, lines):
@@ -62,16 +60,9 @@ def test_every_key_finding_and_limit_is_documented():
     kinds = set(re.findall(r'(?:Finding|notice|about|at_guard)\(\s*(?:evidence, )?"(\w+)"', source))
     assert (
         len(kinds) >= 15
-        and [
-            kind
-            for kind in kinds
-            if f"\n| `{kind}` | " not in page("verdicts.md").partition("## Findings")[2]
-        ]
-        == []
+        and [kind for kind in kinds if f"\n| `{kind}` | " not in page("verdicts.md").partition("## Findings")[2]] == []
     )
-    numbers = [
-        v // 2**20 if name.endswith("BYTES") else v for name, v in vars(limits).items() if name.isupper()
-    ]
+    numbers = [v // 2**20 if name.endswith("BYTES") else v for name, v in vars(limits).items() if name.isupper()]
     assert [number for number in numbers if f" {number:,} " not in page("limits.md")] == []
 
 

@@ -33,9 +33,7 @@ def checkout(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "way, python", [("wheel", "python3.10"), ("sdist", "python3.14"), ("git", ""), ("pipx", "")]
-)
+@pytest.mark.parametrize("way, python", [("wheel", "python3.10"), ("sdist", "python3.14"), ("git", ""), ("pipx", "")])
 def test_installed_outside_the_checkout(project, checkout, way, python):
     [python] = need_programs(python) if python else [sys.executable]
     home = project.root / "installed"
@@ -64,9 +62,7 @@ def test_installed_outside_the_checkout(project, checkout, way, python):
 @pytest.mark.parametrize("python, release", [("python3.10", "7.4.*"), ("", "8.2.*"), ("python3.14", "")])
 def test_an_environment_with_only_pytest_gives_the_same_results(project, tmp_path_factory, python, release):
     [python] = need_programs(python) if python else [sys.executable]
-    other = environment(
-        tmp_path_factory.mktemp("other"), python, f"pytest=={release}" if release else "pytest"
-    )
+    other = environment(tmp_path_factory.mktemp("other"), python, f"pytest=={release}" if release else "pytest")
     project.write(
         "test_it.py",
         EVERY_OUTCOME
@@ -124,9 +120,7 @@ def test_help_is_quick_to_import_and_has_examples():
     }
 
 
-@pytest.mark.parametrize(
-    "words, offer", [("gpurun sim", "simulate"), ("gpurun matrix.toml --jun", "--junit-xml")]
-)
+@pytest.mark.parametrize("words, offer", [("gpurun sim", "simulate"), ("gpurun matrix.toml --jun", "--junit-xml")])
 def test_shell_completion(words, offer):
     env = {"_GPURUN_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
     assert f"plain,{offer}" in call(GPURUN, env=os.environ | env)

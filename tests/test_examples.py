@@ -17,9 +17,7 @@ def without_a_real_driver(project):
 @pytest.mark.parametrize("gpus, ran", [(None, 64), ("b200", 67), ("rtx5090", 64)])
 def test_clean_by_default(project, gpus, ran):
     assert (
-        project.run(f"{MATRICES} -j2", gpus=gpus)
-        .expect(0, ran=ran, skipped_correctly=70 - ran)
-        .report["findings"]
+        project.run(f"{MATRICES} -j2", gpus=gpus).expect(0, ran=ran, skipped_correctly=70 - ran).report["findings"]
         == []
     )
 
@@ -36,6 +34,4 @@ def test_each_switch_shows_its_fault(project):
 
 def test_the_rounding_fault_shows_in_a_simulation(project):
     result = project.run(f"simulate {MATRICES}/rounding.toml --as B200 --as sm_120", gpus=None, env=FAULT)
-    assert {
-        case["machine"] for case in result.expect(4, ran=9, ran_wrongly=3).cases(verdict="ran_wrongly")
-    } == {1}
+    assert {case["machine"] for case in result.expect(4, ran=9, ran_wrongly=3).cases(verdict="ran_wrongly")} == {1}

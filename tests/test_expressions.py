@@ -42,9 +42,7 @@ def test_true(text):
     assert scope().evaluate(expression.parse(text)) is True
 
 
-@pytest.mark.parametrize(
-    "text", ["absent > 1", "test.name == 'x'", "module.OTHER", "shape.x", "param('absent')"]
-)
+@pytest.mark.parametrize("text", ["absent > 1", "test.name == 'x'", "module.OTHER", "shape.x", "param('absent')"])
 def test_a_name_that_the_case_lacks(text):
     assert scope().evaluate(expression.parse(text)) is LACKING
 

@@ -40,15 +40,8 @@ def test_death_in_each_phase_costs_one_case(project):
     result = project.run().expect(1, ran=5, not_run=2)
     assert list(result.outcomes().values()) == ["crashed"] * 4 + ["error"] * 2 + ["passed"]
     call = result.case("test_call")
-    assert (
-        call["failure"]["line"] == project.line_of("test_it.py", "string_at")
-        and "last words" in call["output"]
-    )
-    assert (
-        "SIGSEGV" in result.output
-        and "in test_call" in result.output
-        and "_pytest" not in call["failure"]["detail"]
-    )
+    assert call["failure"]["line"] == project.line_of("test_it.py", "string_at") and "last words" in call["output"]
+    assert "SIGSEGV" in result.output and "in test_call" in result.output and "_pytest" not in call["failure"]["detail"]
 
 
 def test_a_timeout_shows_its_stack_and_ends_even_a_daemon(project):
@@ -108,9 +101,7 @@ def test_output_is_bounded(project):
 
 
 def test_a_worker_that_lacks_a_case_makes_the_run_incomplete(project):
-    project.write(
-        "test_it.py", "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_it(n): pass"
-    )
+    project.write("test_it.py", "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_it(n): pass")
     project.matrix("isolate = 'case'")
     assert "did not collect" in project.run().expect(3, not_run=1).output
 

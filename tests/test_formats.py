@@ -39,9 +39,7 @@ def test_junit_fits_jenkinss_schema_and_counts_true(project):
     assert (int(document["@tests"]), int(document["@failures"]), int(document["@errors"])) == (14, 5, 6)
 
 
-@pytest.mark.parametrize(
-    "command", ["run matrix.toml", "plan matrix.toml", "audit", "simulate matrix.toml --as B200"]
-)
+@pytest.mark.parametrize("command", ["run matrix.toml", "plan matrix.toml", "audit", "simulate matrix.toml --as B200"])
 def test_reports_fit_their_schema(project, command):
     project.write("test_it.py", EVERY_OUTCOME)
     report, validator = project.run(command).report, jsonschema.Draft202012Validator(schema("report"))
@@ -77,17 +75,10 @@ def test_annotations_are_from_the_repository_and_within_githubs_limits(project):
     project.prefix = ["env", "--chdir=a,b"]
     env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(project.root / "summary.md")}
     project.write("summary.md", "earlier\n")
-    lines = [
-        line
-        for line in project.run("m.toml", env=env, report=None).output.splitlines()
-        if line.startswith("::")
-    ]
+    lines = [line for line in project.run("m.toml", env=env, report=None).output.splitlines() if line.startswith("::")]
     assert len(lines) == 10 and max(map(len, lines)) < 4096 and "291 more" in lines[-1]
     assert lines[0].startswith("::error file=a%2Cb/test_it.py,line=2,")
-    assert (
-        project.read("summary.md").startswith("earlier\n## gpurun")
-        and len(project.read("summary.md")) < 65_536
-    )
+    assert project.read("summary.md").startswith("earlier\n## gpurun") and len(project.read("summary.md")) < 65_536
 
 
 def test_text_from_tests_is_inert_in_logs_and_markdown(project):
@@ -111,9 +102,7 @@ def test_a_full_disk_loses_no_earlier_report(project):
 
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_of_80_columns(project, no_color):
-    project.write(
-        "test_it.py", GRID.replace("assert n >= 0", "if n % 2: pytest.skip('a long reason ' * 9 + str(n))")
-    )
+    project.write("test_it.py", GRID.replace("assert n >= 0", "if n % 2: pytest.skip('a long reason ' * 9 + str(n))"))
     project.matrix(f"axes.n = {list(range(6))}")
     leader, follower = pty.openpty()
     env = os.environ | {"COLUMNS": "80", "TERM": "xterm", "NO_COLOR": no_color}

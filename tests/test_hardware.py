@@ -53,9 +53,7 @@ def test_any_setting_gives_distinct_devices(setting):
 
 @given(
     st.sampled_from(architectures.KNOWN),
-    st.sampled_from(
-        ["sm_{0}{1}", "SM{0}{1}", " sm-{0}{1}a ", "compute_{0}{1}f", "{0}.{1}", "{0}{1}", "{0}.{1}+PTX"]
-    ),
+    st.sampled_from(["sm_{0}{1}", "SM{0}{1}", " sm-{0}{1}a ", "compute_{0}{1}f", "{0}.{1}", "{0}{1}", "{0}.{1}+PTX"]),
 )
 def test_spellings_of_an_architecture(sm, spelling):
     assert architectures.parse(spelling.format(*divmod(sm, 10))).members == (sm,)
@@ -74,9 +72,7 @@ def test_products_match_by_whole_word(name, sm):
     assert architectures.parse(name).members == (sm,)
 
 
-@pytest.mark.parametrize(
-    "text, hint", [("sm_91", "sm_"), ("9", "sm_90"), ("H100, A100", "unknown"), ("cpu+", "cpu")]
-)
+@pytest.mark.parametrize("text, hint", [("sm_91", "sm_"), ("9", "sm_90"), ("H100, A100", "unknown"), ("cpu+", "cpu")])
 def test_what_is_no_architecture(text, hint):
     with pytest.raises(ValueError, match=hint):
         architectures.parse(text)
@@ -84,9 +80,7 @@ def test_what_is_no_architecture(text, hint):
 
 def test_features_do_not_grow_with_the_version():
     assert [sm for sm in (*architectures.KNOWN, 150) if features.has(sm, "cvt_rs")] == [100, 103, 107]
-    assert (
-        features.has(150, "tma") and not features.has(150, "setmaxnreg") and not features.has(0, "bf16_mma")
-    )
+    assert features.has(150, "tma") and not features.has(150, "setmaxnreg") and not features.has(0, "bf16_mma")
 
 
 def test_a_mig_instance_is_the_one_device_and_is_named_by_uuid(project):

@@ -65,10 +65,7 @@ def test_a_max_counts_all_shards(project):
     project.write("test_it.py", SKIPS.replace("n < 3", "n < 11"))
     project.matrix("allow = [{ max = 10 }]")
     for number in (1, 2):
-        assert (
-            project.run(f"matrix.toml --shard {number}/2 --json parts/{number}/r.json.gz", report=None).exit
-            == 0
-        )
+        assert project.run(f"matrix.toml --shard {number}/2 --json parts/{number}/r.json.gz", report=None).exit == 0
     project.run("report parts").expect(4, ran=1, skipped_wrongly=11, unselected=0)
 
 
@@ -105,18 +102,13 @@ def test_a_fleet_cries_no_wolf(project):
     assert (finding["kind"], finding["suite"], finding["count"]) == ("never_ran", "eight", 1)
 
 
-@pytest.mark.parametrize(
-    "options", ["-k 5", "--axis n=5", "--shard 1/2", "--suite other", "-- --deselect test_it.py"]
-)
+@pytest.mark.parametrize("options", ["-k 5", "--axis n=5", "--shard 1/2", "--suite other", "-- --deselect test_it.py"])
 def test_selection_explains_what_did_not_run(project, options):
     project.write("test_it.py", GRID)
     project.matrix(f"axes.n = {list(range(12))}\nsuite = [{{ name = 'one' }}, {{ name = 'other' }}]")
     project.run(report="base.json")
     assert (
-        project.run(
-            f"matrix.toml --allow-empty --baseline base.json --json new.json {options}", report=None
-        ).exit
-        == 0
+        project.run(f"matrix.toml --allow-empty --baseline base.json --json new.json {options}", report=None).exit == 0
     )
 
 

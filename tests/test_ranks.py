@@ -49,13 +49,11 @@ def test_a_rank_that_leaves_a_collective_does_not_strand_the_others(project):
     project.matrix('launcher = "torchrun --nproc-per-node 2 --no-python"\ntimeout = "10m"')
     result = project.run(gpus=None).expect(1, ran=3)
     assert result.outcomes() == {"test_fails": "failed", "test_dies": "crashed", "test_sums": "passed"}
-    assert all(
-        result.case(name)["failure"]["message"].startswith("Rank 1: ") for name in ("test_fails", "test_dies")
-    )
+    assert all(result.case(name)["failure"]["message"].startswith("Rank 1: ") for name in ("test_fails", "test_dies"))
     assert "in test_fails" in result.case("test_fails")["ranks"][0]["output"]
-    assert [
-        f"rank {n} has 2.0" in rank["output"] for n, rank in enumerate(result.case("test_sums")["ranks"])
-    ] == [True] * 2
+    assert [f"rank {n} has 2.0" in rank["output"] for n, rank in enumerate(result.case("test_sums")["ranks"])] == [
+        True
+    ] * 2
 
 
 def test_groups_live_across_cases_side_by_side_on_their_own_devices(project):
@@ -90,9 +88,7 @@ def test_a_skip_on_every_rank_is_a_skip_and_can_be_challenged(project):
     project.write("test_it.py", "import pytest\ndef test_it():\n    pytest.skip('all')\n    assert True")
     project.matrix(f"launcher = {json.dumps(MPIRUN)}\ngpus = 2")
     assert (
-        project.run("matrix.toml --challenge", gpus="h100 h100")
-        .expect(4, skipped_wrongly=1)
-        .cases()[0]["challenge"]
+        project.run("matrix.toml --challenge", gpus="h100 h100").expect(4, skipped_wrongly=1).cases()[0]["challenge"]
         == "passed"
     )
 

@@ -164,21 +164,15 @@ def test_what_this_host_decided_is_undetermined(project):
     """,
     )
     project.write("matrix.toml", 'tests = "test_*.py"')
-    result = project.run("simulate matrix.toml --as sm_90", gpus=None).expect(
-        4, undetermined=10, skipped_wrongly=1
-    )
+    result = project.run("simulate matrix.toml --as sm_90", gpus=None).expect(4, undetermined=10, skipped_wrongly=1)
     assert result.case("test_gpu_is_reason_enough")["verdict"] == "skipped_wrongly"
     assert "moved_away" in result.case("test_flag")["why"]
 
 
 def test_a_project_answers_its_own_query(project):
     project.write("native.py", "import ctypes\nsm = ctypes.CDLL(None).rand")
-    project.write(
-        "adapter.py", "import native\ndef simulate(machine): native.sm = lambda: machine['gpus'][0]['sm']"
-    )
-    project.write(
-        "test_it.py", "import native, pytest\ndef test_it():\n    if native.sm() != 100: pytest.skip()"
-    )
+    project.write("adapter.py", "import native\ndef simulate(machine): native.sm = lambda: machine['gpus'][0]['sm']")
+    project.write("test_it.py", "import native, pytest\ndef test_it():\n    if native.sm() != 100: pytest.skip()")
     project.matrix("adapters = 'adapter'\nskip = [{ when = 'gpu.sm != 100' }]")
     options = "--as sm_90 --as B200 --html r.html --junit-xml r.xml --markdown r.md"
     result = project.run(f"simulate matrix.toml {options}").expect(0, ran=1, skipped_correctly=1)

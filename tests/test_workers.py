@@ -42,9 +42,7 @@ MEET = (
 def overlaps(project):
     uses = [line.split() for line in project.lines("use")]
     return [
-        (a, b)
-        for a, b in itertools.combinations(uses, 2)
-        if float(a[2]) < float(b[3]) and float(b[2]) < float(a[3])
+        (a, b) for a, b in itertools.combinations(uses, 2) if float(a[2]) < float(b[3]) and float(b[2]) < float(a[3])
     ]
 
 
@@ -211,6 +209,24 @@ def test_out_of_memory_beside_others_is_tried_again_alone(project):
     assert "run again alone" in result.output
 
 
+def test_only_a_skip_that_caught_such_an_error_is_tried_again(project):
+    project.write(
+        "test_it.py",
+        LOGS
+        + """
+    def test_caught():
+        log("runs", "caught")
+        try: raise RuntimeError("CUDA out of memory.")
+        except RuntimeError: pytest.skip("too large")
+    def test_worded():
+        log("runs", "worded")
+        pytest.skip("would run out of memory")
+    """,
+    )
+    project.run("matrix.toml -j2").expect(4, skipped_wrongly=2)
+    assert sorted(project.lines("runs")) == ["caught", "caught", "worded"]
+
+
 def test_isolated_files_are_never_imported_together(project):
     for name in "ab":
         project.write(
@@ -242,9 +258,7 @@ def test_repeats_rebuild_only_what_belongs_to_the_case(project, jobs):
     )
     project.matrix("repeat = 3")
     project.run(f"matrix.toml -j{jobs}").expect(0, ran=2)
-    assert (
-        project.lines("events") == ["wide", "narrow", "narrow", "narrow"] and len(project.lines("old")) == 3
-    )
+    assert project.lines("events") == ["wide", "narrow", "narrow", "narrow"] and len(project.lines("old")) == 3
 
 
 def test_workers_do_not_wipe_each_others_basetemp(project):

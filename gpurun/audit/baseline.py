@@ -17,8 +17,7 @@ def mark_known(report: Report, baseline: Report) -> None:
     known = {(case.id, baseline.machines[case.machine].architecture, case.verdict) for case in baseline.cases}
     for case in report.cases:
         case.known = (
-            case.verdict != "ran"
-            and (case.id, report.machines[case.machine].architecture, case.verdict) in known
+            case.verdict != "ran" and (case.id, report.machines[case.machine].architecture, case.verdict) in known
         )
 
 
@@ -31,13 +30,9 @@ def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
         running = {case.id for _, case in now if case.verdict in RAN}
         # A case that ran against its rule has been mended, not lost.
         skipping = [
-            n
-            for n, c in now
-            if c.skip and c.id not in running and c.id in before and before[c.id].expected != "skip"
+            n for n, c in now if c.skip and c.id not in running and c.id in before and before[c.id].expected != "skip"
         ]
-        for group in findings.grouped(
-            report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)
-        ):
+        for group in findings.grouped(report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)):
             message = f"They ran on {architecture} in the baseline, and now skip. {_ADVICE}"
             message = findings.all_have(evidence, [report.cases[n] for n in group]) + message
             finding = findings.at_guard(evidence, "stopped_running", group, message, guard_of[group[0]])
@@ -64,16 +59,12 @@ def _gone(
     gone = defaultdict(list)
     for case in (case for id, case in before.items() if id not in accounted):
         sought = any(_would_hold(run, case, matrices.get(case.suite)) for run in runs)
-        if sought and not any(
-            one.suite == case.suite and stands_for(one, case.nodeid, case.cell) for one in elsewhere
-        ):
+        if sought and not any(one.suite == case.suite and stands_for(one, case.nodeid, case.cell) for one in elsewhere):
             gone[case.suite, case.file].append(case)
     for (suite, file), cases in gone.items():
         names = listed(dict.fromkeys(case.function.rpartition("::")[2] for case in cases), 4)
         message = f"They ran on {architecture} in the baseline, and are gone: {names}. {_ADVICE}"
-        yield Finding(
-            "stopped_running", "error", len(cases), message, file, None, suite, example=cases[0].nodeid
-        )
+        yield Finding("stopped_running", "error", len(cases), message, file, None, suite, example=cases[0].nodeid)
 
 
 def _would_hold(run: Run, case: Case, matrix: str | None) -> bool:

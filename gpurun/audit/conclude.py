@@ -22,9 +22,7 @@ def conclude(report: Report, baseline: Report | None = None, *, allow_empty: boo
     drawn += baselines.stopped_running(evidence, baseline) if baseline else []
     drawn += [finding for finding in report.findings if finding.kind not in redrawn]
     report.findings = sorted(drawn, key=lambda finding: (finding.severity != "error", -finding.count))
-    report.problems = list(
-        dict.fromkeys([*report.problems, *(text for run in report.runs for text in run.problems)])
-    )
+    report.problems = list(dict.fromkeys([*report.problems, *(text for run in report.runs for text in run.problems)]))
     report.summary = _summary(report)
     report.exit_code = int(_exit_code(report, allow_empty))
     return report
@@ -42,9 +40,7 @@ def _enforce_quotas(evidence: Evidence) -> None:
     for case in (case for case in report.cases if case.verdict == "skipped_correctly"):
         rules = evidence.rules(case)
         counts = [len(allowed[case.machine, case.suite, position]) for position in case.rules]
-        if rules and all(
-            rule.most is not None and n > rule.most for rule, n in zip(rules, counts, strict=False)
-        ):
+        if rules and all(rule.most is not None and n > rule.most for rule, n in zip(rules, counts, strict=False)):
             place = report.place(case.suite, rules[0].file, rules[0].line)
             case.verdict = "skipped_wrongly"
             case.why = f"the rule at {place} allows {rules[0].most:,} such skips at most"
@@ -70,9 +66,7 @@ def _exit_code(report: Report, allow_empty: bool) -> Exit:
     if any(finding.severity == "error" for finding in report.findings):
         return Exit.FINDINGS
     # Beside a real machine, what a simulation would run is no run.
-    counts = [
-        not machine.simulated or all(m.simulated for m in report.machines) for machine in report.machines
-    ]
+    counts = [not machine.simulated or all(m.simulated for m in report.machines) for machine in report.machines]
     if report.is_plan or any(case.verdict in RAN and counts[case.machine] for case in report.cases):
         return Exit.CLEAN
     # Whether a sharded run ran anything at all is for the merge to say.

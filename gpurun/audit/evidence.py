@@ -16,9 +16,7 @@ class Evidence:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.suites = report.suites
-        self._rules = {
-            (run.machine, s.name): s.rules for run in report.runs for s in run.suites if s.selected
-        }
+        self._rules = {(run.machine, s.name): s.rules for run in report.runs for s in run.suites if s.selected}
 
     @cached_property
     def _by_function(self) -> dict[tuple[str, str], list[Case]]:
@@ -63,11 +61,7 @@ class Evidence:
         machine = self.report.machines[case.machine]
         plain = suite.standalone and "0x" not in case.nodeid and "gpus" not in case.cell
         if suite.matrix and (machine.simulated or not plain or case.verdict == "wrong_path"):
-            start = (
-                ["simulate", suite.matrix, "--as", machine.architecture]
-                if machine.simulated
-                else [suite.matrix]
-            )
+            start = ["simulate", suite.matrix, "--as", machine.architecture] if machine.simulated else [suite.matrix]
             return shlex.join(["gpurun", *start, "--case", case.id])
         env, options, target = [], [], [case.nodeid]
         for axis in (axis for axis in suite.axes if axis.name in case.cell):

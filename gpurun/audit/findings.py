@@ -36,20 +36,17 @@ def guards(report: Report) -> list[Guard]:
 
 
 def about(
-    evidence: Evidence,
-    kind: str,
-    group: Group,
-    message: str,
-    place: tuple[str | None, int | None] | None = None,
+    evidence: Evidence, kind: str, group: Group, message: str, place: tuple[str | None, int | None] | None = None
 ) -> Finding:
     """A finding that points at `place`, or else at the first case's test."""
     case = evidence.report.cases[group[0]]
+    known = case.known and not case.failed  # a failure is never excused
     file, line = place or (case.file if case.extent != "suite" else None, case.line)
     return Finding(
         kind,
-        "warning" if case.known else "error",
+        "warning" if known else "error",
         len(group),
-        message + (" Known from the baseline." if case.known else ""),
+        message + (" Known from the baseline." if known else ""),
         file,
         line,
         case.suite,
@@ -87,16 +84,9 @@ def wrong_skips(evidence: Evidence) -> Iterator[Finding]:
 def needless_skips(evidence: Evidence) -> Iterator[Finding]:
     cases = evidence.report.cases
     for guard in evidence.report.guards:
-        group = [
-            n
-            for n in guard.cases
-            if cases[n].challenge == "passed" and cases[n].verdict == "skipped_correctly"
-        ]
+        group = [n for n in guard.cases if cases[n].challenge == "passed" and cases[n].verdict == "skipped_correctly"]
         if group:
-            message = (
-                _hides(evidence, guard, [cases[n] for n in group])
-                + " The rule may repeat the guard's mistake."
-            )
+            message = _hides(evidence, guard, [cases[n] for n in group]) + " The rule may repeat the guard's mistake."
             finding = at_guard(evidence, "needless_skip", group, message, guard)
             finding.severity = "warning"
             yield finding
@@ -157,11 +147,7 @@ def missing_cases(evidence: Evidence) -> Iterator[Finding]:
 def silent_losses(evidence: Evidence) -> Iterator[Finding]:
     """Cases that never began although nothing failed, as when an xfail mark hides a set-up error."""
     report = evidence.report
-    lost = (
-        n
-        for n, c in enumerate(report.cases)
-        if c.verdict == "not_run" and c.duration is not None and not c.failed
-    )
+    lost = (n for n, c in enumerate(report.cases) if c.verdict == "not_run" and c.duration is not None and not c.failed)
     for group in grouped(report, lost, lambda case: (case.suite, case.function, case.known, case.why)):
         case = report.cases[group[0]]
         hidden = "Its set-up failed, and its xfail mark hides that." if case.outcome == "xfailed" else None
@@ -169,6 +155,4 @@ def silent_losses(evidence: Evidence) -> Iterator[Finding]:
 
 
 FROM_CASES = (wrong_skips, wrong_runs, missing_cases, silent_losses, needless_skips)
-KINDS_FROM_CASES = frozenset(
-    {"skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "not_run", "needless_skip"}
-)
+KINDS_FROM_CASES = frozenset({"skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "not_run", "needless_skip"})

@@ -63,9 +63,7 @@ def _never_ran(evidence: Evidence) -> Iterator[Finding]:
 
 def _is_accounted_for(evidence: Evidence, case: Case) -> bool:
     """It is skipped on purpose everywhere, or the report is red for it already."""
-    everywhere = case.verdict == "skipped_correctly" and not all(
-        r.reads_machine for r in evidence.rules(case)
-    )
+    everywhere = case.verdict == "skipped_correctly" and not all(r.reads_machine for r in evidence.rules(case))
     return everywhere or case.verdict in ("missing", "not_run")
 
 

@@ -44,9 +44,7 @@ def merge(reports: Sequence[tuple[str, Report]], *, whole: bool = True) -> Repor
             merged.cases += part.cases
     merged.guards = [guard for _, report in reports for guard in report.guards]
     merged.problems += [
-        f"{part.file} is of a run that was interrupted."
-        for part in parts
-        if any(r.interrupted for r in part.runs)
+        f"{part.file} is of a run that was interrupted." for part in parts if any(r.interrupted for r in part.runs)
     ]
     return merged
 
@@ -83,9 +81,7 @@ def _by_machine(parts: list[_Part]) -> list[list[_Part]]:
         whole = all(not _repeated_shard(group) and not _lost_shards(group) for group in kinds.values())
         if (repeat := _repeated_shard(pool)) and not whole:
             files = listed(part.file for part in pool if repeat in part.shards)
-            raise InputError(
-                f"Shard {repeat} of {pool[0].machine.architecture} is given twice: {files}. Keep one."
-            )
+            raise InputError(f"Shard {repeat} of {pool[0].machine.architecture} is given twice: {files}. Keep one.")
         for group in kinds.values():
             _refuse_mixed_versions(group)
         groups += kinds.values()
@@ -104,10 +100,7 @@ def _repeated_shard(group: list[_Part]) -> Shard | None:
 
 def _refuse_mixed_versions(group: list[_Part]) -> None:
     def version(part: _Part) -> list[object]:
-        return [
-            ({s.name: s.digest for s in run.suites if s.selected}, run.filters, run.axes)
-            for run in part.runs[:1]
-        ]
+        return [({s.name: s.digest for s in run.suites if s.selected}, run.filters, run.axes) for run in part.runs[:1]]
 
     for part in group[1:]:
         if version(part) != version(group[0]):
@@ -133,8 +126,6 @@ def _carried(reports: Sequence[tuple[str, Report]]) -> list[Finding]:
         if finding.kind not in findings.KINDS_FROM_CASES | fleet.KINDS:
             finding.cases = []
             key = finding.kind, finding.suite, finding.file, finding.line, finding.message
-            if (
-                first := carried.setdefault(key, finding)
-            ) is not finding and finding.kind == "stopped_running":
+            if (first := carried.setdefault(key, finding)) is not finding and finding.kind == "stopped_running":
                 first.count += finding.count
     return list(carried.values())

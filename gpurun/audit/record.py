@@ -1,49 +1,19 @@
 """Turns one machine's plan and observations into a report."""
 
 import datetime
-import os
-import shlex
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import gpurun
 from gpurun.audit import verdicts
-from gpurun.audit.report import (
-    FORMAT,
-    AxisInfo,
-    Case,
-    Command,
-    Failure,
-    Finding,
-    Guard,
-    Rank,
-    Report,
-    RuleInfo,
-    Run,
-    Skip,
-    SuiteInfo,
-)
-from gpurun.base import files
+from gpurun.audit.provenance import Occasion, describe_run, from_root
+from gpurun.audit.report import FORMAT, Case, Failure, Finding, Guard, Rank, Report, Severity, Skip
 from gpurun.hardware import architectures
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
-from gpurun.plan.selection import Selection
 from gpurun.worker.messages import FAILURES, Result, bounded
-
-
-@dataclass(frozen=True)
-class Occasion:
-    """How gpurun was called."""
-
-    command: Command
-    suites: Sequence[Suite]
-    selection: Selection
-    challenge: bool = False
-    allow_empty: bool = False
 
 
 def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping[Path, Suite]) -> Report:
@@ -58,16 +28,12 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
     }
     guards = [Guard(*place, "", None, source, []) for place, source in sources.items()]
     findings = [*_notices(plan, seen), *(_unlisted(path, suite) for path, suite in unlisted.items())]
-    run = _run(occasion, plan, seen, guards)
+    run = describe_run(occasion, plan, seen, guards)
     return Report(FORMAT, 0, [plan.machine], {}, cases, findings, guards, [run], version=gpurun.__version__)
 
 
 def _case(
-    planned: PlannedCase,
-    seen: Observations,
-    occasion: Occasion,
-    positions: Mapping[Rule, int],
-    today: datetime.date,
+    planned: PlannedCase, seen: Observations, occasion: Occasion, positions: Mapping[Rule, int], today: datetime.date
 ) -> Case:
     result = seen.results.get(planned.id) if planned.expected not in ("elsewhere", "missing") else None
     challenge = note = None
@@ -75,17 +41,17 @@ def _case(
         challenge, note = verdicts.challenged(result, seen.challenges.get(planned.id))
     decision = verdicts.decide(planned, result, challenge, occasion.command, today)
     case = Case(
-        planned.id,
-        planned.variant.suite.name,
-        planned.nodeid,
-        0,
-        planned.cell,
-        planned.item.params if planned.item else None,
-        "not_run",
-        decision.verdict,
-        None,
-        None,
-        challenge,
+        id=planned.id,
+        suite=planned.variant.suite.name,
+        nodeid=planned.nodeid,
+        machine=0,
+        cell=planned.cell,
+        params=planned.item.params if planned.item else None,
+        outcome="not_run",
+        verdict=decision.verdict,
+        duration=None,
+        skip=None,
+        challenge=challenge,
         expected=planned.expected,
         extent=planned.extent,
         line=planned.function.line if planned.function else None,
@@ -99,12 +65,8 @@ def _case(
 
 
 def _add_result(case: Case, result: Result, *, simulated: bool) -> None:
-    case.outcome, case.duration, case.note, case.output = (
-        result.outcome,
-        result.duration,
-        result.note,
-        result.output,
-    )
+    case.outcome, case.duration = result.outcome, result.duration
+    case.note, case.output = result.note, result.output
     if guard := result.guard:
         case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
     if simulated:  # that a case fails without its device says nothing
@@ -122,125 +84,24 @@ def _add_result(case: Case, result: Result, *, simulated: bool) -> None:
 
 def _rank(number: int, result: Result) -> Rank:
     text = "\n".join(filter(None, [result.detail, result.output]))
-    return Rank(
-        number,
-        result.outcome,
-        result.guard.message if result.guard else result.message,
-        bounded(text, 8000) or None,
-    )
+    message = result.guard.message if result.guard else result.message
+    return Rank(number, result.outcome, message, bounded(text, 8000) or None)
 
 
 def _notices(plan: Plan, seen: Observations) -> Iterator[Finding]:
     for (kind, place), notice in plan.notices.items():
-        file = _from_root(place.file, notice.suite)
-        yield Finding(
-            kind,
-            "error" if kind == "rule_error" else "warning",
-            notice.count,
-            notice.message,
-            file,
-            place.line,
-            notice.suite.name,
-            example=notice.nodeid,
-        )
+        severity: Severity = "error" if kind == "rule_error" else "warning"
+        file, suite = from_root(place.file, notice.suite), notice.suite.name
+        yield Finding(kind, severity, notice.count, notice.message, file, place.line, suite, example=notice.nodeid)
     if plan.machine.sm not in (architectures.CPU, *architectures.KNOWN):
         message = f"{plan.machine.architecture} is unknown, so it has only features that carry forward."
         yield Finding("unknown_architecture", "warning", 1, message, None, None)
-    for suite, message in seen.unclean[:1]:
-        yield Finding("unclean_exit", "warning", len(seen.unclean), message, None, None, suite.name)
+    for whose, message in seen.unclean[:1]:
+        yield Finding("unclean_exit", "warning", len(seen.unclean), message, None, None, whose.name)
     if seen.coverage and seen.coverage.shortfall:
         yield Finding("low_coverage", "error", 1, seen.coverage.shortfall, None, None)
 
 
 def _unlisted(path: Path, suite: Suite) -> Finding:
     message = "No suite lists this file, so its tests never run. Add it to `tests`, or narrow `cover`."
-    return Finding("unlisted_file", "error", 1, message, _from_root(path, suite), 1, suite.name)
-
-
-def _run(occasion: Occasion, plan: Plan, seen: Observations, guards: list[Guard]) -> Run:
-    selection = occasion.selection
-    filters = {"-k": selection.keyword, "-m": selection.markexpr, "--": shlex.join(selection.pytest_args)}
-    functions = {
-        (case.variant.suite, case.function.file, case.function.supplied)
-        for case in plan.cases
-        if case.function
-    }
-    paths = {(suite.name, file) for suite, file, _ in functions} | {
-        (g.suite, g.file) for g in guards if g.file
-    }
-    supplied = {suite for suite, _, is_supplied in functions if is_supplied}
-    started = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(seconds=seen.duration)
-    return Run(
-        uuid.uuid4().hex,
-        occasion.command,
-        0,
-        started.isoformat(timespec="seconds"),
-        seen.duration,
-        [
-            _suite(
-                suite, occasion, plan, (file for name, file in paths if name == suite.name), suite in supplied
-            )
-            for suite in occasion.suites
-        ],
-        selection.shard,
-        {name: value for name, value in filters.items() if value},
-        {name: list(values) for name, values in selection.axes.items()},
-        plan.unselected,
-        plan.other_shards,
-        seen.workers,
-        seen.resumed,
-        seen.interrupted,
-        occasion.allow_empty,
-        seen.problems,
-        seen.notes,
-        (seen.coverage.text.strip() or None) if seen.coverage else None,
-    )
-
-
-def _suite(
-    suite: Suite, occasion: Occasion, plan: Plan, its_files: Iterable[str], supplied: bool
-) -> SuiteInfo:
-    special = suite.env or suite.pytest_args or suite.python or suite.launcher or suite.gpus is not None
-    outside = {file.partition("/")[0] for file in its_files if not (suite.root / file).exists()}
-    return SuiteInfo(
-        suite.name,
-        files.displayed(suite.place.file) if suite.digest else None,
-        files.displayed(suite.root),
-        suite.digest,
-        _from_repository(suite.root),
-        occasion.selection.includes(suite),
-        not (special or supplied or occasion.selection.pytest_args),
-        sorted(outside - {""}),
-        [target.label for target in suite.architectures],
-        [AxisInfo(axis.name, axis.kind.value, axis.target, list(axis.values)) for axis in suite.axes],
-        [
-            RuleInfo(
-                rule.kind.value,
-                _from_root(rule.place.file, suite),
-                rule.place.line,
-                rule.when.text,
-                rule.reason,
-                rule.when.reads.machine,
-                rule.quota.of(plan.covered[suite, rule]) if rule.quota else None,
-            )
-            for rule in suite.rules
-        ],
-        _position(suite, "tests"),
-        _position(suite, "architecture"),
-    )
-
-
-def _position(suite: Suite, key: str) -> tuple[str | None, int | None]:
-    place = suite.places.get(key)
-    return (_from_root(place.file, suite), place.line) if place else (None, None)
-
-
-def _from_root(path: Path, suite: Suite) -> str:
-    path = path.parent.resolve() / path.name
-    return str(path.relative_to(suite.root) if path.is_relative_to(suite.root) else path)
-
-
-def _from_repository(root: Path) -> str:
-    workspace = os.environ.get("GITHUB_WORKSPACE")
-    tops = (folder for folder in (root, *root.parents) if (folder / ".git").exists())
-    return os.path.relpath(root, next(tops, None) or (Path(workspace).resolve() if workspace else Path.cwd()))
+    return Finding("unlisted_file", "error", 1, message, from_root(path, suite), 1, suite.name)

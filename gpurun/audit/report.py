@@ -26,6 +26,7 @@ Verdict = Literal[
     "not_run",
 ]
 Challenge = Literal["passed", "failed", "skipped", "unliftable"]
+Severity = Literal["error", "warning"]
 Command = Literal["run", "plan", "audit", "simulate"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 EXPECTATIONS: tuple[Expected, ...] = get_args(Expected)
@@ -99,7 +100,7 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
 
 class Finding(msgspec.Struct, omit_defaults=True):
     kind: str
-    severity: Literal["error", "warning"]
+    severity: Severity
     count: int
     message: str
     file: str | None
@@ -212,9 +213,7 @@ class Report(msgspec.Struct):
     def is_simulation(self) -> bool:
         return any(run.command == "simulate" for run in self.runs)
 
-    def place(
-        self, suite: str | None, file: str | None, line: int | None, *, in_repository: bool = False
-    ) -> str:
+    def place(self, suite: str | None, file: str | None, line: int | None, *, in_repository: bool = False) -> str:
         """`file:line`, as an editor in the working folder can open it."""
         info = self.suites.get(suite or "")
         path = info.locate(file, in_repository=in_repository) if info and file else file or ""

@@ -21,11 +21,7 @@ _RAN, _NOT_RUN = Decision("ran"), Decision("not_run")
 
 
 def decide(
-    case: PlannedCase,
-    result: Result | None,
-    challenge: Challenge | None,
-    command: Command,
-    today: datetime.date,
+    case: PlannedCase, result: Result | None, challenge: Challenge | None, command: Command, today: datetime.date
 ) -> Decision:
     if case.expected in ("elsewhere", "missing"):
         return Decision("elsewhere" if case.expected == "elsewhere" else "missing", why=case.why)

@@ -28,6 +28,4 @@ def load(path: Path, shape: type[T], *, kind: str, newest: int, limit: int) -> T
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: not a gpurun {kind}: {error}.") from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path}: the {kind} is cut short or is not JSON ({error}). Save it again."
-        ) from None
+        raise InputError(f"{path}: the {kind} is cut short or is not JSON ({error}). Save it again.") from None

@@ -21,9 +21,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
 # In "tests\test_a.py", TOML has already read \t as a tab. No path means that.
-_SEPARATORS = str.maketrans(
-    {"\\": "/", "\t": "/t", "\n": "/n", "\r": "/r", "\b": "/b", "\f": "/f", "\x1b": "/e"}
-)
+_SEPARATORS = str.maketrans({"\\": "/", "\t": "/t", "\n": "/n", "\r": "/r", "\b": "/b", "\f": "/f", "\x1b": "/e"})
 
 
 def portable(path: str) -> str:

@@ -25,9 +25,9 @@ def first_line(text: str, most: int = 200) -> str:
 
 def spelled(value: object) -> str:
     """A plain value as a person would type it on a command line."""
-    if isinstance(value, str):
-        return value
-    return "None" if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if value is None or isinstance(value, (str, bool)):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def assignments(values: Mapping[str, object], separator: str = " ") -> str:

@@ -59,18 +59,14 @@ def _cluster(request: Request, matrices: Sequence[Matrix]) -> Cluster:
         ("--last-failed", request.last_failed),
     ):
         if given:
-            raise InputError(
-                f"{option} does not go with --slurm, where each job has its own machine and shard."
-            )
+            raise InputError(f"{option} does not go with --slurm, where each job has its own machine and shard.")
     clusters = [matrix.cluster for matrix in matrices if matrix.cluster]
     if not clusters or not clusters[0].nodes:
         example = '[slurm.architectures]\n    sm_90 = { gres = "gpu:h100:1" }'
         raise InputError(f"{files.displayed(matrices[0].path)}: --slurm needs a table such as\n    {example}")
     for other in clusters[1:]:
         if replace(other, place=clusters[0].place) != clusters[0]:
-            raise other.place.error(
-                f"this [slurm] differs from the one at {clusters[0].place}. Run them apart."
-            )
+            raise other.place.error(f"this [slurm] differs from the one at {clusters[0].place}. Run them apart.")
     return clusters[0]
 
 
@@ -82,9 +78,7 @@ def _jobs(request: Request, cluster: Cluster, pipeline: Pipeline) -> list[Job]:
     jobs = []
     for position, nodes in enumerate(wanted):
         for number in range(1, cluster.shards + 1):
-            folder = Path(
-                request.state_dir, "slurm", f"{position + 1}-{nodes.target.label}-{number}"
-            ).absolute()
+            folder = Path(request.state_dir, "slurm", f"{position + 1}-{nodes.target.label}-{number}").absolute()
             if not request.resume:
                 shutil.rmtree(folder, ignore_errors=True)
             files.write(Path(request.state_dir, ".gitignore"), b"*\n")
@@ -111,12 +105,7 @@ def _arguments(request: Request, job: Job) -> list[str]:
         "--challenge-limit": request.challenge_limit,
         "--challenge-timeout": request.challenge_timeout,
     }
-    repeated = {
-        "--suite": request.suites,
-        "--tag": request.tags,
-        "--axis": request.axes,
-        "--case": request.cases,
-    }
+    repeated = {"--suite": request.suites, "--tag": request.tags, "--axis": request.axes, "--case": request.cases}
     pairs = [*valued.items(), *((name, value) for name, values in repeated.items() for value in values)]
     words = [word for name, value in pairs if value for word in (name, str(value))]
     flags = ["--resume", "--salvageable", *(["--challenge"] if request.challenge else [])]
@@ -128,9 +117,7 @@ def _count(nodes: Nodes) -> int:
     return int(count[1]) if count else 1
 
 
-def _report_of(
-    job: Job, request: Request, matrices: list[Matrix], screen: Screen, interrupted: bool
-) -> Report:
+def _report_of(job: Job, request: Request, matrices: list[Matrix], screen: Screen, interrupted: bool) -> Report:
     """The job's own report; or else one from its journal; or else one in which no case ran."""
     path, deadline = job.folder / "report.json", time.monotonic() + _FILE_SYSTEM_LAG
     while job.state in ("COMPLETED", "GONE") and not path.exists() and time.monotonic() < deadline:
@@ -139,9 +126,7 @@ def _report_of(
         return whole
     fate = job.fault or ("was cancelled" if interrupted else f"ended as {job.state} before it was done")
     problem = f"The job for {job}{f' ({job.id})' if job.id else ''} {fate}. {job.log}".strip()
-    pipeline = Pipeline(
-        "run", replace(request, shard=str(job.shard) if job.shard else None), matrices, screen
-    )
+    pipeline = Pipeline("run", replace(request, shard=str(job.shard) if job.shard else None), matrices, screen)
     salvaged = pipeline.salvage(State(job.folder)) or _unstarted(job, pipeline, collect=not interrupted)
     salvaged.runs[0].problems.append(problem)
     return salvaged
@@ -168,9 +153,7 @@ class _Teller:
 
     def __call__(self, jobs: Sequence[Job]) -> None:
         for position, job in enumerate(jobs):
-            state = job.fault or job.state.lower().replace(
-                "failed", "completed"
-            )  # as any exit but 0 is to Slurm
+            state = job.fault or job.state.lower().replace("failed", "completed")  # as any exit but 0 is to Slurm
             if self._states.get(position) != state:
                 self._states[position] = state
                 self._screen.line((f"{job}: ", "bold"), f"job {job.id or ''} {state}".replace("  ", " "))

@@ -28,10 +28,7 @@ class _Commands(click.Group):
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         if "--" in args:
-            args, context.meta[options.PYTEST_ARGS] = (
-                args[: args.index("--")],
-                tuple(args[args.index("--") + 1 :]),
-            )
+            args, context.meta[options.PYTEST_ARGS] = (args[: args.index("--")], tuple(args[args.index("--") + 1 :]))
         if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
             if args[0].isalpha() and not os.path.exists(args[0]) and not context.resilient_parsing:
                 context.fail(f"There is no command or matrix {args[0]!r}. {suggest(args[0], self.commands)}")

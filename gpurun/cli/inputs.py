@@ -18,7 +18,7 @@ from gpurun.matrix import load, values
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Matrix, Suite
 from gpurun.plan.selection import Selection, Shard, Wanted
-from gpurun.runner.nursery import Options
+from gpurun.runner.recipes import Options
 from gpurun.runner.state import State
 
 T = TypeVar("T")
@@ -26,9 +26,7 @@ T = TypeVar("T")
 
 def matrices(request: Request) -> list[Matrix]:
     loaded = load.load_all(request.paths)
-    return [
-        replace(matrix, suites=tuple(_overridden(s, request) for s in matrix.suites)) for matrix in loaded
-    ]
+    return [replace(matrix, suites=tuple(_overridden(s, request) for s in matrix.suites)) for matrix in loaded]
 
 
 def without_matrix(request: Request) -> list[Matrix]:
@@ -38,11 +36,7 @@ def without_matrix(request: Request) -> list[Matrix]:
         path = os.path.normpath(files.portable(path))
         if path.endswith(".toml"):
             raise InputError(f"{path}: this command takes tests. For a matrix: gpurun {path} --challenge")
-        if (
-            ("/" in path or path.endswith(".py"))
-            and not os.path.exists(path)
-            and not re.search(r"[*?[]", path)
-        ):
+        if ("/" in path or path.endswith(".py")) and not os.path.exists(path) and not re.search(r"[*?[]", path):
             raise InputError(f"{path}: there is no such file or folder.")
         entries.append(path + separator + node)
     suite = Suite("tests", here, tuple(entries), Place(here, 0))
@@ -125,9 +119,7 @@ def reports(request: Request) -> list[tuple[str, Report]]:
 def _shard(text: str) -> Shard:
     found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:/|of)\s*([0-9]{1,9})\s*", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]) <= limits.SHARDS:
-        raise ValueError(
-            f"{text!r} is not a shard. Write M/N, with M from 1 to N, and N up to {limits.SHARDS:,}."
-        )
+        raise ValueError(f"{text!r} is not a shard. Write M/N, with M from 1 to N, and N up to {limits.SHARDS:,}.")
     return Shard(int(found[1]), int(found[2]))
 
 

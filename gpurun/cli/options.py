@@ -50,9 +50,7 @@ class Request:
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Request":
         passed_on = click.get_current_context().meta.get(PYTEST_ARGS, ())
-        return cls(
-            pytest_args=passed_on, **{name: value for name, value in given.items() if value is not None}
-        )
+        return cls(pytest_args=passed_on, **{name: value for name, value in given.items() if value is not None})
 
 
 def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -74,9 +72,7 @@ def paths(metavar: str, *, required: bool = True) -> Callable[[F], F]:
 
 def profiles(*, required: bool) -> Callable[[F], F]:
     description = "A machine: sm_90, 8xH100, or a file from `gpurun gpus --json`. Repeat for several."
-    return click.option(
-        "--as", "profiles", multiple=True, required=required, metavar="PROFILE", help=description
-    )
+    return click.option("--as", "profiles", multiple=True, required=required, metavar="PROFILE", help=description)
 
 
 by_pytest = _group(
@@ -97,9 +93,7 @@ workers = _group(
     click.option("--python", metavar="PATH", type=click.Path(), help="The tests' interpreter."),
     click.option("--timeout", metavar="TIME", help="For each case, as in 90s or 5m. Overrides the matrix."),
 )
-require = click.option(
-    "--require", metavar="PROFILE", help="Exit 3 unless this machine is, say, sm_90 or 8xH100."
-)
+require = click.option("--require", metavar="PROFILE", help="Exit 3 unless this machine is, say, sm_90 or 8xH100.")
 running = _group(
     workers,
     require,
@@ -114,9 +108,7 @@ running = _group(
         type=click.Path(),
         help="For the journal.  [default: .gpurun]",
     ),
-    click.option(
-        "--challenge-limit", type=click.IntRange(min=1), metavar="N", help="Challenge N cases of each guard."
-    ),
+    click.option("--challenge-limit", type=click.IntRange(min=1), metavar="N", help="Challenge N cases of each guard."),
     click.option("--challenge-timeout", metavar="TIME", help="For each challenge."),
 )
 judging = _group(

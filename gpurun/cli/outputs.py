@@ -19,19 +19,13 @@ class Outputs:
     def __init__(self, request: Request) -> None:
         """Refuses before the run what could not be written after it."""
         chosen = {module: getattr(request, option) for option, module in FORMATS.items()}
-        self.targets = {
-            module: files.portable(target) for module, target in chosen.items() if target is not None
-        }
-        places = [
-            target if target == files.STDOUT else os.path.realpath(target) for target in self.targets.values()
-        ]
+        self.targets = {module: files.portable(target) for module, target in chosen.items() if target is not None}
+        places = [target if target == files.STDOUT else os.path.realpath(target) for target in self.targets.values()]
         for target, place in zip(self.targets.values(), places, strict=True):
             if places.count(place) > 1 and place != os.devnull:
                 raise InputError(f"{target}: two reports cannot go to one place. Give each its own path.")
             if target.endswith((".toml", ".py")):
-                raise InputError(
-                    f"{target}: a report would overwrite this. Put the report's path after its option."
-                )
+                raise InputError(f"{target}: a report would overwrite this. Put the report's path after its option.")
             files.check_writable(target)
         self.screen = Screen(sys.stderr if files.STDOUT in places else sys.stdout)
         self._verbose = request.verbose

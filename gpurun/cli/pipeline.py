@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gpurun.audit.record import Occasion, record
+from gpurun.audit.provenance import Occasion
+from gpurun.audit.record import record
 from gpurun.audit.report import Command, Report
 from gpurun.cli import inputs
 from gpurun.cli.options import Request
@@ -48,9 +49,7 @@ class Pipeline:
             supervisor = Supervisor(here, wanted, self.selection, self.options, progress, self.state)
             first = supervisor.run(lambda collections: self._plan(collections, machines[0]))
         self.collections = supervisor.collections
-        others = (
-            [] if supervisor.seen.interrupted else [self._plan(self.collections, m) for m in machines[1:]]
-        )
+        others = [] if supervisor.seen.interrupted else [self._plan(self.collections, m) for m in machines[1:]]
         return [self.record(plan, supervisor.seen) for plan in (first, *others)]
 
     def salvage(self, state: State) -> Report | None:

@@ -99,9 +99,7 @@ def _refuse_to_overwrite(target: Path) -> None:
 
 def _as_settings(request: Request) -> tuple[list[str], str | None]:
     """What a matrix must say in order to repeat the request: its `pytest_args` and `python`."""
-    filters = [
-        word for pair in (("-k", request.keyword), ("-m", request.markexpr)) if pair[1] for word in pair
-    ]
+    filters = [word for pair in (("-k", request.keyword), ("-m", request.markexpr)) if pair[1] for word in pair]
     return [*request.pytest_args, *filters], request.python
 
 

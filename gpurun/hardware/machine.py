@@ -28,9 +28,7 @@ class Machine(msgspec.Struct, frozen=True):
     cuda: str | None = None
 
     @classmethod
-    def of(
-        cls, *gpus: Gpu, driver: str | None = None, cuda: str | None = None, simulated: bool = False
-    ) -> "Machine":
+    def of(cls, *gpus: Gpu, driver: str | None = None, cuda: str | None = None, simulated: bool = False) -> "Machine":
         return cls(architectures.label(gpus[0].sm if gpus else 0), simulated, gpus, driver, cuda)
 
     @property
@@ -44,6 +42,4 @@ class Machine(msgspec.Struct, frozen=True):
         cards = [f"{names.count(n)} × {n}" if names.count(n) > 1 else n for n in dict.fromkeys(names)]
         if set(names) == {self.architecture}:
             cards = [counted(len(names), "GPU")]
-        return (
-            f"{self.architecture} ({', '.join(cards) or 'no GPU'}{', simulated' if self.simulated else ''})"
-        )
+        return f"{self.architecture} ({', '.join(cards) or 'no GPU'}{', simulated' if self.simulated else ''})"

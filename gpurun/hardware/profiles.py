@@ -30,17 +30,13 @@ class Profile:
     def imagine(self) -> Machine:
         """The machine that this profile stands for."""
         if self.saved:
-            return Machine.of(
-                *self.saved.gpus, driver=self.saved.driver, cuda=self.saved.cuda, simulated=True
-            )
+            return Machine.of(*self.saved.gpus, driver=self.saved.driver, cuda=self.saved.cuda, simulated=True)
         if len(self.target.members) > 1:
             choices = listed(map(architectures.label, self.target.members))
             raise InputError(f"Profile {self.text!r} is several architectures. Name one of {choices}.")
         [sm], product = self.target.members, self.target.product
         name, memory = (f"NVIDIA {product.name}", product.memory_gb) if product else (self.target.label, None)
-        return Machine.of(
-            *(Gpu(index, None, name, sm, memory) for index in range(self.count)), simulated=True
-        )
+        return Machine.of(*(Gpu(index, None, name, sm, memory) for index in range(self.count)), simulated=True)
 
     def require(self, machine: Machine) -> None:
         """The first visible GPU must fit, and at least `count` in all."""
@@ -63,9 +59,7 @@ def parse(text: str) -> Profile:
         raise InputError(f"Profile {text!r}: {error}") from None
     count = int(counted[1]) if counted else 1
     if not 1 <= count <= limits.GPUS:
-        raise InputError(
-            f"Profile {text!r}: the count must be from 1 to {limits.GPUS}. For no GPU, say 'cpu'."
-        )
+        raise InputError(f"Profile {text!r}: the count must be from 1 to {limits.GPUS}. For no GPU, say 'cpu'.")
     return Profile(text, target, 0 if target.members == (CPU,) else count)
 
 

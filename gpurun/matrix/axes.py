@@ -55,9 +55,7 @@ def identity(value: object) -> Hashable:
 def read_architectures(table: Table) -> tuple[Target, ...]:
     def convert(value: Any) -> tuple[Target, ...]:
         spellings = value["values"] if isinstance(value, dict) and list(value) == ["values"] else value
-        return tuple(
-            {target.label: target for target in map(architectures.parse, _values(spellings))}.values()
-        )
+        return tuple({target.label: target for target in map(architectures.parse, _values(spellings))}.values())
 
     return table.get("architecture", convert, ())
 

@@ -44,7 +44,5 @@ def _nodes(wanted: Table, name: str, partition: str | None) -> Nodes:
 
 def _duration(value: Any) -> float:
     if str(value).strip().isdigit():
-        raise ValueError(
-            f'Slurm reads {value} as minutes and gpurun as seconds. Write "{value}m" or "{value}s".'
-        )
+        raise ValueError(f'Slurm reads {value} as minutes and gpurun as seconds. Write "{value}m" or "{value}s".')
     return values.seconds(value)

@@ -68,28 +68,15 @@ _OPERATORS = simpleeval.DEFAULT_OPERATORS | {
     ast.Is: operator.eq,
     ast.IsNot: operator.ne,
 }
-_FUNCTIONS: dict[str, Callable[..., object]] = {
-    "len": len,
-    "min": min,
-    "max": max,
-    "abs": abs,
-    "int": int,
-    "str": str,
-}
+_FUNCTIONS: dict[str, Callable[..., object]] = {"len": len, "min": min, "max": max, "abs": abs, "int": int, "str": str}
 
 
 class Evaluator:
     """`lookup` gives the value of a name, or raises LacksName. Objects are dictionaries."""
 
-    def __init__(
-        self, lookup: Callable[[str], object], functions: Mapping[str, Callable[..., object]]
-    ) -> None:
+    def __init__(self, lookup: Callable[[str], object], functions: Mapping[str, Callable[..., object]]) -> None:
         self._lookup = lookup
-        functions = {
-            **_FUNCTIONS,
-            "matches": lambda text, glob: fnmatch.fnmatchcase(str(text), glob),
-            **functions,
-        }
+        functions = {**_FUNCTIONS, "matches": lambda text, glob: fnmatch.fnmatchcase(str(text), glob), **functions}
         self._engine = simpleeval.EvalWithCompoundTypes(_OPERATORS, functions)
         self._engine.nodes |= {
             ast.Name: self._name,

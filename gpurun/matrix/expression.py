@@ -101,9 +101,7 @@ def _check(node: ast.AST, reads: Reads, depth: int) -> None:
             reads.built_ins.add(f"{owner}.{name}")
             return
         case ast.Name(id="test" | "gpu" | "module" as name):
-            raise ValueError(
-                f"{name!r} needs an attribute. For a parameter of that name, write param({name!r})."
-            )
+            raise ValueError(f"{name!r} needs an attribute. For a parameter of that name, write param({name!r}).")
         case ast.Name(id=name) if name not in CONSTANTS:
             (reads.built_ins if name in BUILT_IN_NAMES else reads.names).add(name)
         case ast.Compare():
@@ -135,9 +133,7 @@ def _check_call(node: ast.Call, reads: Reads) -> None:
 def _check_comparison(operands: list[ast.expr], operators: list[ast.cmpop]) -> None:
     """Catches a misspelt architecture or version, which would otherwise just never match."""
     for left, operator, right in zip(operands, operators, operands[1:], strict=False):
-        if isinstance(operator, (ast.In, ast.NotIn)) and not isinstance(
-            right, (ast.List, ast.Tuple, ast.Set)
-        ):
+        if isinstance(operator, (ast.In, ast.NotIn)) and not isinstance(right, (ast.List, ast.Tuple, ast.Set)):
             continue
         for subject, other in ((left, right), (right, left)):
             literals = [n.value for n in getattr(other, "elts", [other]) if isinstance(n, ast.Constant)]
@@ -151,14 +147,10 @@ def _check_literal(subject: ast.expr, literal: object) -> None:
             architectures.parse(literal)
         case ast.Name(id="cuda" | "driver") | ast.Call(func=ast.Name(id="version")):
             if isinstance(literal, float):
-                raise ValueError(
-                    f"put the version {literal} in quotes: as numbers, 12.10 and 12.1 are equal."
-                )
+                raise ValueError(f"put the version {literal} in quotes: as numbers, 12.10 and 12.1 are equal.")
             try:
                 Version(str(literal))
             except InvalidVersion:
                 raise ValueError(f"{literal!r} is not a version. Write it as in '12.8'.") from None
         case ast.Attribute(value=ast.Name(id="gpu"), attr="sm") if not isinstance(literal, int):
-            raise ValueError(
-                f"gpu.sm is a whole number such as 90, and {literal!r} is not. Use architecture."
-            )
+            raise ValueError(f"gpu.sm is a whole number such as 90, and {literal!r} is not. Use architecture.")

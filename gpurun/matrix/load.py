@@ -23,18 +23,7 @@ T = TypeVar("T")
 D = TypeVar("D")
 
 SUITE_KEYS = (
-    *(
-        "tests",
-        "name",
-        "root",
-        "tags",
-        "pytest_args",
-        "env",
-        "python",
-        "timeout",
-        "challenge_timeout",
-        "jobs",
-    ),
+    *("tests", "name", "root", "tags", "pytest_args", "env", "python", "timeout", "challenge_timeout", "jobs"),
     *("gpus", "memory", "exclusive", "isolate", "launcher", "repeat", "fork", "preload", "adapters", "axes"),
     *(kind.value for kind in rules.Kind),
 )
@@ -175,14 +164,10 @@ class _Layers:
     def entries(self, value: Any) -> tuple[str, ...]:
         """Paths, globs or node ids. Only the path of a node id is a path."""
         parts = [entry.partition("::") for entry in values.texts(value)]
-        return tuple(
-            dict.fromkeys(os.path.normpath(self.path(path)) + sep + rest for path, sep, rest in parts)
-        )
+        return tuple(dict.fromkeys(os.path.normpath(self.path(path)) + sep + rest for path, sep, rest in parts))
 
     def arguments(self, value: Any) -> tuple[str, ...]:
-        return tuple(
-            map(self.expanded, shlex.split(value) if isinstance(value, str) else values.several(value))
-        )
+        return tuple(map(self.expanded, shlex.split(value) if isinstance(value, str) else values.several(value)))
 
 
 def _devices(value: Any) -> int | Expression:

@@ -51,23 +51,13 @@ _KEYS: dict[str, tuple[Schema, str]] = {
     "setup": (_TEXTS, "Shell lines that each job runs first"),
     "options": (_SETTINGS, "Further options for sbatch"),
 }
-_AXIS_KEYS: dict[str, Schema] = {
-    "param": _TEXT,
-    "env": _TEXT,
-    "option": _TEXT,
-    "values": {},
-    "complete": _FLAG,
-}
+_AXIS_KEYS: dict[str, Schema] = {"param": _TEXT, "env": _TEXT, "option": _TEXT, "values": {}, "complete": _FLAG}
 
 
 def schema() -> Schema:
     names = [*map(architectures.label, architectures.KNOWN), "cpu", *architectures.FAMILIES]
     architecture = {"type": ["string", "number"], "examples": names}
-    axis = {
-        "if": {"type": "object"},
-        "then": _table(axes.KEYS, _AXIS_KEYS) | {"required": ["values"]},
-        "minItems": 1,
-    }
+    axis = {"if": {"type": "object"}, "then": _table(axes.KEYS, _AXIS_KEYS) | {"required": ["values"]}, "minItems": 1}
     nested: dict[str, Schema] = {kind.value: _several(_table(keys, {})) for kind, keys in rules.KEYS.items()}
     nested["axes"] = {
         "type": "object",
@@ -75,10 +65,7 @@ def schema() -> Schema:
         "additionalProperties": axis,
     }
     nodes = {"type": "object", "additionalProperties": _table(cluster.NODE_KEYS, {})}
-    top = {
-        "suite": _several(_table(load.SUITE_KEYS, nested)),
-        "slurm": _table(cluster.KEYS, {"architectures": nodes}),
-    }
+    top = {"suite": _several(_table(load.SUITE_KEYS, nested)), "slurm": _table(cluster.KEYS, {"architectures": nodes})}
     return {"title": "gpurun matrix", **_table(load.FILE_KEYS, nested | top)}
 
 

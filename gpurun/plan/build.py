@@ -66,9 +66,7 @@ def _add_unseen_values(
         expectations = Expectations(plan, selection, variants[0], collections[variants[0]])
         for value in (value for value in axis.values if seen and identity(value) not in seen):
             why = "no test of the suite has this value"
-            expectations.add_absent(
-                suite.tests[0], {axis.name: value}, why, selected=not selection.is_by_pytest
-            )
+            expectations.add_absent(suite.tests[0], {axis.name: value}, why, selected=not selection.is_by_pytest)
 
 
 def _notice_rules(plan: Plan, suites: Sequence[Suite], selection: Selection, whole: set[Suite]) -> None:
@@ -79,15 +77,10 @@ def _notice_rules(plan: Plan, suites: Sequence[Suite], selection: Selection, who
         if rule.expired(datetime.date.today()):
             message = f"It lapsed on {rule.until}, and allows no skip any more."
             plan.notice(
-                "expired_rule",
-                rule.place,
-                holders[0],
-                f"{message} See {rule.issue}." if rule.issue else message,
+                "expired_rule", rule.place, holders[0], f"{message} See {rule.issue}." if rule.issue else message
             )
         # A rule about other machines is rightly idle on this one.
         judged = not (narrowed or rule.when.reads.machine) and set(holders) <= whole - held_back
         idle = not any(plan.covered[suite, rule] for suite in holders)
         if judged and idle and ("rule_error", rule.place) not in plan.notices:
-            plan.notice(
-                "unused_rule", rule.place, holders[0], f"No case fits `{shortened(rule.when.text, 200)}`."
-            )
+            plan.notice("unused_rule", rule.place, holders[0], f"No case fits `{shortened(rule.when.text, 200)}`.")

@@ -14,15 +14,11 @@ def unlisted_files(matrix: Matrix, collections: Mapping[Variant, Collected]) -> 
     files = set()
     for path in (path for pattern in matrix.cover for path in _matches(matrix.root, pattern)):
         files.update([*path.rglob("test_*.py"), *path.rglob("*_test.py")] if path.is_dir() else [path])
-    listed = {
-        Path(file) for v, c in collections.items() if v.suite in matrix.suites for file in c.facts.files
-    }
+    listed = {Path(file) for v, c in collections.items() if v.suite in matrix.suites for file in c.facts.files}
     for suite in matrix.suites if files else ():
         for entry in (entry.partition("::")[0] for entry in suite.tests):
             module = entry.replace(".", "/")  # under --pyargs
-            listed.update(
-                _matches(suite.root, entry) or _matches(suite.root, module) or [suite.root / f"{module}.py"]
-            )
+            listed.update(_matches(suite.root, entry) or _matches(suite.root, module) or [suite.root / f"{module}.py"])
     return sorted(file for file in files if listed.isdisjoint([file, *file.parents]))
 
 

@@ -36,6 +36,7 @@ class Expectations:
         self._excludes = [rule for rule in suite.rules if rule.kind is Kind.EXCLUDE]
         self._others = [rule for rule in suite.rules if rule.kind is not Kind.EXCLUDE]
         self._shares = [rule for rule in suite.rules if rule.quota and rule.quota.percent]
+        self._cells: dict[object, dict[str, Any]] = {}  # these two, so that cases share what is equal
         self._interned: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
         self._shortfalls: dict[int | None, str | None] = {}
 
@@ -61,9 +62,7 @@ class Expectations:
 
     def _record(self, nodeid: str, cell: dict[str, Any], key: str) -> PlannedCase:
         variant = self._variant
-        return PlannedCase(
-            variant.case_id(key), variant, nodeid, {**cell, **variant.cell} or variant.cell, "run"
-        )
+        return PlannedCase(variant.case_id(key), variant, nodeid, {**cell, **variant.cell} or variant.cell, "run")
 
     def _add_item(self, function: Function, item: Item, combinations: Combinations) -> None:
         taken = [axis for axis in self._suite.parameter_axes if axis.target in item.params]
@@ -74,6 +73,8 @@ class Expectations:
         }
         case = self._record(item.nodeid or item.key, cell, item.key)
         case.function, case.item = function, item
+        if None not in positions:
+            case.cell = self._cells.setdefault((*taken, *positions), case.cell)
         combinations.note(item, taken, positions)
         if None in positions:
             self._leave_outside(case, taken[positions.index(None)])
@@ -97,13 +98,7 @@ class Expectations:
             self.add_absent(combinations.function.nodeid, cell, why, combinations, selected=selected)
 
     def add_absent(
-        self,
-        nodeid: str,
-        cell: dict[str, Any],
-        why: str,
-        of: Combinations | None = None,
-        *,
-        selected: bool = True,
+        self, nodeid: str, cell: dict[str, Any], why: str, of: Combinations | None = None, *, selected: bool = True
     ) -> None:
         case = self._record(nodeid, cell, f"{nodeid} lacks {spelled(sorted(cell.items()))}")
         case.function = of.function if of else None
@@ -111,12 +106,7 @@ class Expectations:
         self._settle(case, absent=why, selected=selected, marks=of.marks if of else None)
 
     def _settle(
-        self,
-        case: PlannedCase,
-        *,
-        absent: str | None = None,
-        selected: bool = True,
-        marks: list[str] | None = None,
+        self, case: PlannedCase, *, absent: str | None = None, selected: bool = True, marks: list[str] | None = None
     ) -> None:
         """In the contract's order: excluded, elsewhere, missing, [[skip]], [[allow]]."""
         self._focus(case, marks)
@@ -124,9 +114,7 @@ class Expectations:
             return admit(self._plan, self._selection, case, selected=False)
         if not selected or not self._selection.admits(case.cell):
             # A share is of all the cases that a rule covers, however few are selected.
-            self._plan.covered.update(
-                (self._suite, r) for r in self._shares if self._scope.evaluate(r.when) is True
-            )
+            self._plan.covered.update((self._suite, r) for r in self._shares if self._scope.evaluate(r.when) is True)
             return admit(self._plan, self._selection, case, selected=False)
         if lacking := self._place(case):
             case.expected, case.why = "elsewhere", lacking

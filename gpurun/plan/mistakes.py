@@ -55,9 +55,7 @@ def check_names(vocabularies: Mapping[Suite, Vocabulary]) -> None:
 
 def _about_axis(axis: Axis, known: Vocabulary) -> str | None:
     if known.whole and axis.target not in known.params:
-        return (
-            f"no test is parametrized by {axis.target!r}, or takes it. {suggest(axis.target, known.params)}"
-        )
+        return f"no test is parametrized by {axis.target!r}, or takes it. {suggest(axis.target, known.params)}"
     return None
 
 

@@ -42,13 +42,8 @@ class Scope:
         self._asked: dict[str, str] = {}
         self.names: dict[str, Any] = {}  # of the current case
         self.params: Mapping[str, Any] = {}
-        functions: dict[str, Any] = {
-            "param": lambda name: self._of_case(f"={name}"),
-            "env": facts.variables.get,
-        }
-        self._evaluator = Evaluator(
-            self._look_up, functions | {"installed": self._has, "version": self._version}
-        )
+        functions: dict[str, Any] = {"param": lambda name: self._of_case(f"={name}"), "env": facts.variables.get}
+        self._evaluator = Evaluator(self._look_up, functions | {"installed": self._has, "version": self._version})
 
     def evaluate(self, expression: Expression) -> object:
         """The value, LACKING if it reached a name that the case lacks, or a Failure."""

@@ -30,9 +30,7 @@ class Wanted(msgspec.Struct, frozen=True):
     paths: frozenset[tuple[str, str]] = frozenset()  # suite and path
 
     def holds(self, case_id: str, suite: str, nodeid: str) -> bool:
-        return case_id in self.ids or any(
-            name == suite and lies_in(path, nodeid) for name, path in self.paths
-        )
+        return case_id in self.ids or any(name == suite and lies_in(path, nodeid) for name, path in self.paths)
 
 
 def lies_in(path: str, nodeid: str) -> bool:
@@ -68,9 +66,7 @@ class Selection:
         _check_words("--tag", self.tags, [tag for suite in suites for tag in suite.tags])
         axes = [axis for suite in suites if self.includes(suite) for axis in suite.axes]
         if "architecture" in self.axes:
-            raise InputError(
-                "--axis architecture: the machine decides that. To insist on one, use --require."
-            )
+            raise InputError("--axis architecture: the machine decides that. To insist on one, use --require.")
         _check_words("--axis", list(self.axes), [axis.name for axis in axes])
         for name, texts in self.axes.items():
             values = [value for axis in axes if axis.name == name for value in axis.values]

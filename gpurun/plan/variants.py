@@ -44,9 +44,7 @@ class Variant:
 
     @cached_property
     def _prefix(self) -> str:
-        return repr(
-            (self.suite.name, sorted((name, values.word(value)) for name, value in self.cell.items()))
-        )
+        return repr((self.suite.name, sorted((name, values.word(value)) for name, value in self.cell.items())))
 
     def case_id(self, key: str) -> str:
         return hashlib.blake2b((self._prefix + key).encode(), digest_size=8).hexdigest()

@@ -14,9 +14,7 @@ from gpurun.reports.text import printable
 # CI systems take these for commands: GitHub's at the start of a line, Azure's and TeamCity's anywhere.
 _COMMANDS = re.compile(r"^(\s*):(?=:)|#(?=#(?:\[|vso\[|teamcity\[))", re.MULTILINE)
 STYLES = {
-    **dict.fromkeys(
-        ("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "error"), "bold red"
-    ),
+    **dict.fromkeys(("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "error"), "bold red"),
     **dict.fromkeys(("not_run", "undetermined", "warning"), "yellow"),
     **dict.fromkeys(("ran", "run"), "green"),
     **dict.fromkeys(("skipped_correctly", "skip", "either"), "cyan"),
@@ -37,9 +35,7 @@ class _Console(Console):
 
 class Screen:
     def __init__(self, file: TextIO | None = None) -> None:
-        self.console = _Console(
-            file=file or sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True
-        )
+        self.console = _Console(file=file or sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def line(self, *parts: str | tuple[str, str], indent: int = 0) -> None:
         """Each part is text, or text and its style. Lines are never wrapped, so that they can be copied."""
@@ -53,8 +49,7 @@ class Screen:
         if self.console.is_terminal:
             width = min(self.console.width, 120) - indent
             lines = (
-                textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
-                for line in text.split("\n")
+                textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in text.split("\n")
             )
             text = "\n".join(lines)
         self.line((text, style), indent=indent)

@@ -14,17 +14,13 @@ def annotations(report: Report) -> Iterator[str]:
     for level in ("error", "warning"):
         findings = [finding for finding in report.findings if finding.severity == level]
         if level == "error":
-            incomplete = [
-                Finding("incomplete", "error", 1, problem, None, None) for problem in report.problems
-            ]
+            incomplete = [Finding("incomplete", "error", 1, problem, None, None) for problem in report.problems]
             findings = incomplete + findings + tables.failures(report)
         shown = findings if len(findings) <= _PER_LEVEL else findings[: _PER_LEVEL - 1]
         yield from (_annotation(report, finding) for finding in shown)
         if rest := findings[len(shown) :]:
             places = listed((f"{text.title(f)} {_place(report, f)}".strip() for f in rest), 20)
-            yield _command(
-                level, {"title": f"gpurun: {len(rest):,} more"}, f"See the job summary for: {places}"
-            )
+            yield _command(level, {"title": f"gpurun: {len(rest):,} more"}, f"See the job summary for: {places}")
 
 
 def _annotation(report: Report, finding: Finding) -> str:
@@ -43,10 +39,7 @@ def _place(report: Report, finding: Finding) -> str:
 
 
 def _command(level: str, properties: dict[str, str], message: str) -> str:
-    pairs = (
-        f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
-        for name, value in properties.items()
-    )
+    pairs = (f"{name}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items())
     return f"::{level} {','.join(pairs)}::{shortened(_escaped(message), _LENGTH)}"
 
 

@@ -4,19 +4,7 @@ import msgspec
 
 from gpurun.audit.report import Report
 
-_PLANNED = (
-    "id",
-    "suite",
-    "nodeid",
-    "machine",
-    "cell",
-    "params",
-    "expected",
-    "duration",
-    "skip",
-    "challenge",
-    "why",
-)
+_PLANNED = ("id", "suite", "nodeid", "machine", "cell", "params", "expected", "duration", "skip", "challenge", "why")
 
 
 def render(report: Report) -> bytes:

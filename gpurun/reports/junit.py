@@ -40,9 +40,7 @@ def render(report: Report) -> bytes:
             for tag, kind, message in _problems(case, flagged.get(position), simulated or report.is_plan):
                 child = ET.SubElement(testcase, tag, type=kind, message=printable(first_line(message, 300)))
                 if tag != "skipped" and room > 0:
-                    child.text = printable(
-                        bounded(f"{text.explanation(case)}\n\n{text.output(case)}".strip())
-                    )
+                    child.text = printable(bounded(f"{text.explanation(case)}\n\n{text.output(case)}".strip()))
                     room -= len(child.text.encode())
         _count(element)
     _count(root)
@@ -63,9 +61,7 @@ def _names(case: Case, process_axes: set[str]) -> tuple[str, str]:
 def _problems(case: Case, finding: str | None, hypothetical: bool) -> Iterator[tuple[str, str, str]]:
     """At most one element: its tag, type and message."""
     verdict = text.words(case.verdict)
-    said = (
-        f"{verdict}: {case.skip.message}" if case.skip else f"{verdict}: {case.why}" if case.why else verdict
-    )
+    said = f"{verdict}: {case.skip.message}" if case.skip else f"{verdict}: {case.why}" if case.why else verdict
     if case.verdict in WRONG and not case.known:
         yield "failure", case.verdict, case.failure.message if case.failure else said
     elif case.failure:
@@ -84,11 +80,6 @@ def _problems(case: Case, finding: str | None, hypothetical: bool) -> Iterator[t
 
 def _count(element: ET.Element) -> None:
     tags = Counter(one.tag for one in element.iter())
-    for attribute, tag in (
-        ("tests", "testcase"),
-        ("failures", "failure"),
-        ("errors", "error"),
-        ("skipped",) * 2,
-    ):
+    for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped",) * 2):
         element.set(attribute, str(tags[tag]))
     element.set("time", f"{sum(float(one.get('time', 0)) for one in element.iter('testcase')):.3f}")

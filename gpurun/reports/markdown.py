@@ -64,7 +64,5 @@ def _table(report: Report, grid: Grid) -> str:
 def _prose(words: str) -> str:
     """On one line, with nothing left that Markdown, HTML or GitHub's mentions would act on."""
     words = first_line(" ".join(text.printable(words).split()), 2000)
-    words = html.escape(
-        re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)]", r"\\\g<0>", words), False
-    )
+    words = html.escape(re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)[.)]", r"\\\g<0>", words), False)
     return re.sub(r"@|#|:(?=//|[a-z_]+:)|www(?=\.)", r"\g<0>&#8203;", words)

@@ -21,9 +21,7 @@ class Progress:
         if screen.console.is_interactive:
             from rich.live import Live
 
-            self._live = Live(
-                console=screen.console, transient=True, get_renderable=self._bar, refresh_per_second=6
-            )
+            self._live = Live(console=screen.console, transient=True, get_renderable=self._bar, refresh_per_second=6)
 
     def __enter__(self) -> "Progress":
         if self._live:
@@ -53,9 +51,7 @@ class Progress:
     def _counts(self) -> str:
         parts = [f"{self._done:,}/{self._total:,}"] if self._total else []
         parts += [
-            f"{count:,} {word}"
-            for word, count in (("failed", self._failed), ("skipped", self._skipped))
-            if count
+            f"{count:,} {word}" for word, count in (("failed", self._failed), ("skipped", self._skipped)) if count
         ]
         return ", ".join([*parts, f"{time.monotonic() - self._started:.0f} s"])
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from gpurun.audit.evidence import Evidence
-from gpurun.audit.findings import grouped
-from gpurun.audit.report import WRONG, AxisInfo, Case, Finding, Guard, Report
+from gpurun.audit.findings import about, all_have, grouped
+from gpurun.audit.report import WRONG, AxisInfo, Case, Failure, Finding, Guard, Report
 from gpurun.base.words import counted, listed, spelled
 from gpurun.reports import text
 
@@ -35,10 +35,7 @@ class Grid:
 def machine_names(report: Report) -> list[str]:
     """As short as they can be while they differ."""
     names = [m.architecture + ("*" if m.simulated and not report.is_plan else "") for m in report.machines]
-    return [
-        f"{name} #{names[: n + 1].count(name)}" if names.count(name) > 1 else name
-        for n, name in enumerate(names)
-    ]
+    return [f"{name} #{names[: n + 1].count(name)}" if names.count(name) > 1 else name for n, name in enumerate(names)]
 
 
 def suites_by_machine(report: Report) -> Grid:
@@ -84,17 +81,11 @@ def axes_grid(report: Report, suite: str) -> Grid | None:
         row = " ".join([spell(case, name) for name in names])
         counts[row, spell(case, across.name) if across else "all"][text.status(case, planned=planned)] += 1
         if row not in order:
-            order[row] = [
-                [*axis.values, case.cell.get(axis.name)].index(case.cell.get(axis.name)) for axis in down
-            ]
+            order[row] = [[*axis.values, case.cell.get(axis.name)].index(case.cell.get(axis.name)) for axis in down]
     seen = {column for _, column in counts}
-    columns = [
-        name for name in [*map(spelled, across.values if across else []), "any", "all"] if name in seen
-    ]
+    columns = [name for name in [*map(spelled, across.values if across else []), "any", "all"] if name in seen]
     heading = f"{suite}: {across.name} across" if across else suite
-    return Grid(
-        heading, sorted(order, key=order.__getitem__), list(dict.fromkeys(columns)), counts, " ".join(names)
-    )
+    return Grid(heading, sorted(order, key=order.__getitem__), list(dict.fromkeys(columns)), counts, " ".join(names))
 
 
 def failures(report: Report) -> list[Finding]:
@@ -103,38 +94,16 @@ def failures(report: Report) -> list[Finding]:
     failed = (position for position, case in enumerate(report.cases) if case.failed)
 
     def cause(case: Case) -> object:
-        failure = case.failure
-        line = failure and (
-            (failure.file, failure.line, failure.message.partition(":")[0])
-            if failure.line
-            else failure.message
-        )
-        return case.suite, case.outcome, line
+        failure = case.failure or Failure("")
+        error = failure.message.partition(":")[0] if failure.line else failure.message
+        return case.suite, case.outcome, failure.file, failure.line, error
 
     found = []
     for group in grouped(report, failed, cause):
         cases = [report.cases[position] for position in group]
-        case, failure = cases[0], cases[0].failure
-        shared = evidence.shared(cases) if group[1:] else None
-        message = (f"All have {shared}. " if shared else "") + (failure.message if failure else "")
-        file, line = (failure.file, failure.line) if failure and failure.file else (case.file, case.line)
-        rerun = evidence.rerun(case)
-        found.append(
-            Finding(
-                case.outcome,
-                "error",
-                len(group),
-                message,
-                file,
-                line,
-                case.suite,
-                None,
-                None,
-                case.nodeid,
-                rerun,
-                group,
-            )
-        )
+        failure = cases[0].failure or Failure("")
+        place = (failure.file, failure.line) if failure.file else None
+        found.append(about(evidence, cases[0].outcome, group, all_have(evidence, cases) + failure.message, place))
     return found
 
 
@@ -144,9 +113,7 @@ def guard_tally(report: Report, guard: Guard) -> str:
     challenges = Counter(case.challenge for case in cases if case.challenge)
     if challenges:
         return "lifted: " + listed(f"{count:,} {word}" for word, count in challenges.most_common())
-    return listed(
-        f"{n:,} {text.words(verdict)}" for verdict, n in Counter(c.verdict for c in cases).most_common()
-    )
+    return listed(f"{n:,} {text.words(verdict)}" for verdict, n in Counter(c.verdict for c in cases).most_common())
 
 
 def decided_shares(report: Report) -> dict[str, str]:

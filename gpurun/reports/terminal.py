@@ -19,11 +19,7 @@ _OUTPUT_LINES = 25
 
 
 def show_machine(screen: Screen, machine: Machine) -> None:
-    driver = (
-        f", driver {machine.driver}, CUDA {machine.cuda or 'unknown'}"
-        if machine.driver and machine.gpus
-        else ""
-    )
+    driver = f", driver {machine.driver}, CUDA {machine.cuda or 'unknown'}" if machine.driver and machine.gpus else ""
     screen.line(("gpurun ", "bold"), f"on {machine.title}{driver}")
 
 
@@ -32,9 +28,7 @@ def show_gpus(screen: Screen, machine: Machine) -> None:
     for ordinal, gpu in enumerate(machine.gpus):
         memory = f"{gpu.memory_gb:g} GB" if gpu.memory_gb else "memory unknown"
         screen.line(
-            (f"cuda:{ordinal} ", "bold"),
-            f"{gpu.name}, sm_{gpu.sm}, {memory}, NVML index {gpu.index}",
-            indent=2,
+            (f"cuda:{ordinal} ", "bold"), f"{gpu.name}, sm_{gpu.sm}, {memory}, NVML index {gpu.index}", indent=2
         )
         screen.line((gpu.uuid or "", "dim"), indent=9)
     for word, wanted in (("Has", True), ("Lacks", False)) if machine.gpus else ():
@@ -98,10 +92,7 @@ def _show_grid(screen: Screen, grid: Grid, most: int) -> None:
     margin = max(map(len, labels.values()))
 
     def cell(row: str, column: str) -> list[tuple[str, str]]:
-        return [
-            (f"{count:,}{tables.SYMBOLS[status]} ", STYLES[status])
-            for status, count in grid.cell(row, column)
-        ]
+        return [(f"{count:,}{tables.SYMBOLS[status]} ", STYLES[status]) for status, count in grid.cell(row, column)]
 
     def length(parts: list[tuple[str, str]]) -> int:
         return sum(len(part) for part, _ in parts)
@@ -141,8 +132,7 @@ def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
     for guard in ranked if verbose else ranked[:_ROWS]:
         screen.line(f"{len(guard.cases):>6,}  {report.place(guard.suite, guard.file, guard.line)}")
         screen.line(
-            (shortened(f"{tables.guard_tally(report, guard)}; {first_line(guard.message)}", 72), "dim"),
-            indent=8,
+            (shortened(f"{tables.guard_tally(report, guard)}; {first_line(guard.message)}", 72), "dim"), indent=8
         )
     if not verbose and len(ranked) > _ROWS:
         screen.line((f"and {len(ranked) - _ROWS:,} more, which -v shows", "dim"), indent=8)
@@ -150,9 +140,7 @@ def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
 
 def _show_undecided(screen: Screen, report: Report) -> None:
     reasons = Counter(
-        (case.verdict, case.why)
-        for case in report.cases
-        if case.why and case.verdict in ("undetermined", "elsewhere")
+        (case.verdict, case.why) for case in report.cases if case.why and case.verdict in ("undetermined", "elsewhere")
     )
     shares = tables.decided_shares(report)
     if reasons or shares:
@@ -188,10 +176,7 @@ def _show_traceback(screen: Screen, report: Report, failure: Finding, verbose: b
     case = report.cases[failure.cases[0]]
     for line in text.explanation(case).splitlines()[1:]:
         screen.prose(line, indent=2)
-    for block, most in (
-        (case.failure and case.failure.detail, _TRACEBACK_LINES),
-        (case.output, _OUTPUT_LINES),
-    ):
+    for block, most in ((case.failure and case.failure.detail, _TRACEBACK_LINES), (case.output, _OUTPUT_LINES)):
         lines = (block or "").strip("\n").splitlines()
         if not verbose and len(lines) > most:
             lines = [f"... {len(lines) - most:,} lines before these, which -v shows", *lines[-most:]]
@@ -211,9 +196,7 @@ def _show_ending(screen: Screen, report: Report) -> None:
             screen.line(run.coverage)
             screen.line()
     notes = [note for run in report.runs for note in run.notes]
-    notes += [
-        f"{counted(run.resumed, 'result')} came from the last run." for run in report.runs if run.resumed
-    ]
+    notes += [f"{counted(run.resumed, 'result')} came from the last run." for run in report.runs if run.resumed]
     for note in dict.fromkeys(notes):
         screen.prose(note, style="dim")
     if report.is_simulation:

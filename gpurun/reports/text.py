@@ -35,9 +35,7 @@ _ENDINGS: dict[int, str] = {
     Exit.INTERRUPTED: "interrupted",
 }
 _FAILURES = {"timeout": "timed out", "error": "with an error"}
-SIMULATION = (
-    "This is a simulation: no test ran on a GPU. “Ran” means that a case would have got past its guards."
-)
+SIMULATION = "This is a simulation: no test ran on a GPU. “Ran” means that a case would have got past its guards."
 
 
 def printable(text: str) -> str:
@@ -51,9 +49,7 @@ def words(name: str) -> str:
 
 
 def title(finding: Finding) -> str:
-    return _TITLES.get(finding.kind, words(finding.kind).capitalize()).format(
-        cases=counted(finding.count, "case")
-    )
+    return _TITLES.get(finding.kind, words(finding.kind).capitalize()).format(cases=counted(finding.count, "case"))
 
 
 def ending(report: Report) -> str:
@@ -63,9 +59,7 @@ def ending(report: Report) -> str:
 def totals(report: Report) -> str:
     """As in `37 ran (2 failed), 3 skipped correctly`."""
     failures = Counter(case.outcome for case in report.cases if case.failed)
-    parts = [f"{count:,} {label(report, name)}" for name, count in report.summary.items() if count] or [
-        "no cases"
-    ]
+    parts = [f"{count:,} {label(report, name)}" for name, count in report.summary.items() if count] or ["no cases"]
     failed = listed(f"{count:,} {_FAILURES.get(outcome, outcome)}" for outcome, count in failures.items())
     return ", ".join(parts) + (f"; {failed}" if failed else "")
 
@@ -86,19 +80,14 @@ def explanation(case: Case) -> str:
     """What is known of a case, in a few lines."""
     lines = [case.failure.message] if case.failure else []
     if skip := case.skip:
-        lines.append(
-            f"Skipped at {skip.file}:{skip.line}: {skip.message}" if skip.file else f"Skipped: {skip.message}"
-        )
+        lines.append(f"Skipped at {skip.file}:{skip.line}: {skip.message}" if skip.file else f"Skipped: {skip.message}")
         lines += [f"Condition: {skip.condition}"] if skip.condition else []
         lines += [f"Values: {assignments(skip.values)}"] if skip.values else []
         lines += [f"Called from {skip.via}"] if skip.via else []
     lines += [f"Why: {case.why}"] if case.why else []
     lines += ["It passes without its guard."] if case.challenge == "passed" else []
     lines += [case.note] if case.note else []
-    lines += [
-        f"Rank {one.rank}: {one.outcome}{f', {one.message}' if one.message else ''}"
-        for one in case.ranks or ()
-    ]
+    lines += [f"Rank {one.rank}: {one.outcome}{f', {one.message}' if one.message else ''}" for one in case.ranks or ()]
     return "\n".join(lines)
 
 

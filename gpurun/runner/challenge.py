@@ -49,8 +49,8 @@ async def challenge(
             tasks.append(Task(case, case.item, timeout, guard))
             continue
         # A file skipped as a whole: its cases appear only once its guard is gone.
-        setting = replace(collect.first_setting(nursery, case.variant), only=case.path)
-        job = replace(nursery.job(setting, guard), describe=True)
+        setting = replace(nursery.recipes.first_setting(case.variant), only=case.path)
+        job = replace(nursery.recipes.job(setting, guard), describe=True)
         lifted = await collect.collect_and_dismiss(nursery, setting, job)
         items = [item for found in lifted.found for item in found.items if item.selected]
         obstacles = [one.result for one in lifted.uncollected if one.path.startswith(case.path)]

@@ -7,33 +7,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gpurun.base.errors import IncompleteError
-from gpurun.plan.variants import Collected, Variant, usable
+from gpurun.plan.variants import Collected, Variant
 from gpurun.runner import postmortem
 from gpurun.runner.crew import Crew, Ended, Overdue
-from gpurun.runner.nursery import COLLECTION_SECONDS, Nursery, Setting, StartFailure
+from gpurun.runner.lifecycle import StartFailure, collection_timeout
+from gpurun.runner.nursery import Nursery
+from gpurun.runner.recipes import Setting
 from gpurun.runner.tasks import together
-from gpurun.worker.messages import (
-    Collecting,
-    Coverage,
-    Facts,
-    Found,
-    Job,
-    Ready,
-    Stop,
-    Uncollected,
-    Unforkable,
-)
+from gpurun.worker.messages import Collecting, Coverage, Facts, Found, Job, Ready, Stop, Uncollected, Unforkable
 
 _IDLE_TEMPLATES = 8
 _TRIES = 3
 
 
 async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Variant, Collected]:
-    slots = asyncio.Semaphore(min((nursery.jobs(variant.suite) for variant in variants), default=1))
+    slots = asyncio.Semaphore(min((nursery.recipes.jobs(variant.suite) for variant in variants), default=1))
 
     async def one(position: int, variant: Variant) -> Collected:
-        setting = first_setting(nursery, variant)
-        job = replace(nursery.job(setting), describe=True)
+        setting = nursery.recipes.first_setting(variant)
+        job = replace(nursery.recipes.job(setting), describe=True)
         if variant.suite.isolate != "none":
             return await _collect_by_file(nursery, setting, job, slots)
         async with slots:
@@ -42,8 +34,6 @@ async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Var
             if hurry and not job.template:
                 hurry()
             collected, crew = await collect(nursery, setting, job, hurry)
-            if crew and crew.obstacle:
-                nursery.obstacles[variant] = crew.obstacle
             # One that waits for its turn must hold nothing that others may need, such as GPU memory.
             harmless = job.template and position < _IDLE_TEMPLATES and variant not in nursery.obstacles
             if crew and (position == 0 or harmless):
@@ -55,14 +45,6 @@ async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Var
     # Last to first, so that the process which collects last is the one that is needed first.
     results = await together(one(*pair) for pair in reversed(list(enumerate(variants))))
     return dict(zip(variants, reversed(results), strict=True))
-
-
-def first_setting(nursery: Nursery, variant: Variant) -> Setting:
-    gpus = variant.gpus
-    if gpus is None and variant.suite.gpus and nursery.has_ranks(variant):
-        gpus = 1  # the sizes of its groups are yet to be learnt from its cases
-    devices = usable(nursery.machine, gpus, variant.suite.memory_gb)
-    return Setting(variant, tuple(devices[:gpus]) if gpus is not None and gpus <= len(devices) else None)
 
 
 async def collect(
@@ -77,9 +59,7 @@ async def collect(
         except StartFailure as failure:
             if not failure.crew.ranks:
                 raise IncompleteError(f"The interpreter or launcher of {setting.variant} {failure}") from None
-            result = postmortem.examine(
-                failure.crew, failure.rank, failure.event, max(suite.timeout, COLLECTION_SECONDS)
-            )
+            result = postmortem.examine(failure.crew, failure.rank, failure.event, collection_timeout(suite))
             at = listener.at
             if at.path and at.file and at.path not in job.avoid:
                 fatal.append(Uncollected(at.file, at.path, result))
@@ -119,9 +99,7 @@ async def collect_and_dismiss(nursery: Nursery, setting: Setting, job: Job) -> C
     return collected
 
 
-async def _collect_by_file(
-    nursery: Nursery, setting: Setting, job: Job, slots: asyncio.Semaphore
-) -> Collected:
+async def _collect_by_file(nursery: Nursery, setting: Setting, job: Job, slots: asyncio.Semaphore) -> Collected:
     """Isolated files are never imported together: that may be the very reason to isolate them."""
 
     async def part(job: Job) -> Collected:
@@ -143,9 +121,9 @@ async def _collect_by_file(
 async def combine_coverage(nursery: Nursery, variant: Variant) -> Coverage | None:
     """Has pytest-cov report on all workers' data, with the project's own options."""
     setting = Setting(variant)
-    job = replace(nursery.job(setting), survey=True, combine=True, ranked=False)
+    job = replace(nursery.recipes.job(setting), survey=True, combine=True, ranked=False)
     _, crew = await collect(nursery, setting, job)
-    coverage, deadline = None, time.monotonic() + COLLECTION_SECONDS
+    coverage, deadline = None, time.monotonic() + collection_timeout(variant.suite)
     if crew:
         crew.send(Stop())
         while not isinstance(event := (await crew.next(deadline))[1], (Ended, Overdue)):

@@ -45,6 +45,11 @@ class Crew:
         self._events: deque[tuple[int, object]] = deque()
         self._waiter: asyncio.Future[None] | None = None
 
+    @property
+    def shares_session(self) -> bool:
+        """Whether it was forked after collection."""
+        return self.parent is not None and not self.parent.job.preload
+
     def greet(self, hello: Hello, connection: socket.socket) -> None:
         self.size, self.ranks[hello.rank] = hello.size, hello.pid
         self.sockets.append(connection)
@@ -90,7 +95,7 @@ class Crew:
 
     async def dump_stacks(self) -> None:
         self.signal(STACK_SIGNAL)
-        await asyncio.sleep(0.3)
+        await self.wait(0.3)
 
     async def kill(self) -> None:
         """Ends it with all that it started."""
@@ -113,6 +118,4 @@ class Crew:
             self._path(suffix, rank).unlink(missing_ok=True)
 
     def _path(self, suffix: str, rank: int | None) -> Path:
-        return Path(
-            self.job.folder, ".".join([self.job.name, *([] if rank is None else [str(rank)]), suffix])
-        )
+        return Path(self.job.folder, ".".join([self.job.name, *([] if rank is None else [str(rank)]), suffix]))

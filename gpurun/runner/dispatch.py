@@ -12,32 +12,24 @@ from gpurun.plan.variants import Variant
 from gpurun.runner import postmortem
 from gpurun.runner.crew import Crew
 from gpurun.runner.lanes import Chunk, Claim, Lane, Task, divide
-from gpurun.runner.nursery import Nursery, Setting, StartFailure
+from gpurun.runner.lifecycle import StartFailure
+from gpurun.runner.nursery import Nursery
 from gpurun.runner.placement import Need, Pool
+from gpurun.runner.recipes import Setting
 from gpurun.runner.shift import Shift
 from gpurun.runner.tasks import cancel
 from gpurun.worker.messages import FAILURES, Result
 
 _TRIES = 3
-_OUT_OF_MEMORY = re.compile(
-    r"out[ _]?of[ _]?memory|\bOOM\b|RESOURCE_EXHAUSTED|cudaErrorMemoryAllocation|CU\w+_ALLOC_FAILED",
-    re.IGNORECASE,
-)
-_BAD_FORK = re.compile(
-    r"re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error"
-)
+_BAD_FORK = re.compile(r"re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error")
 
 
 class Dispatcher:
     def __init__(
-        self,
-        nursery: Nursery,
-        record: Callable[[Task, Result], None],
-        durations: Mapping[str, float],
-        maxfail: int = 0,
+        self, nursery: Nursery, record: Callable[[Task, Result], None], durations: Mapping[str, float], maxfail: int = 0
     ) -> None:
         self._nursery, self._record, self._durations, self._maxfail = nursery, record, durations, maxfail
-        self._pool = Pool(nursery.machine)
+        self._pool = Pool(nursery.recipes.machine)
         self._lanes: list[Lane] = []
         self._workers: dict[asyncio.Future[None], tuple[Lane, Claim]] = {}
         self._ended: list[asyncio.Future[None]] = []
@@ -73,12 +65,12 @@ class Dispatcher:
         groups: dict[tuple[Variant, int | None, bool, str | None], list[Task]] = {}
         for task in tasks:
             case, suite = task.case, task.case.variant.suite
-            solo = alone or (case.exclusive and self._nursery.jobs(suite) > 1)
+            solo = alone or (case.exclusive and self._nursery.recipes.jobs(suite) > 1)
             only = case.path if suite.isolate != "none" or not case.item else None
             groups.setdefault((case.variant, case.gpus, solo, only), []).append(task)
         for (variant, gpus, solo, only), group in groups.items():
             suite = variant.suite
-            need = Need(1 if solo else self._nursery.jobs(suite), gpus, suite.memory_gb)
+            need = Need(1 if solo else self._nursery.recipes.jobs(suite), gpus, suite.memory_gb)
             single = suite.isolate == "case" or bool(group[0].lift and group[0].case.item)
             if need.jobs == 1 or only or single:
                 chunks = [Chunk(deque(group), divisible=False)]
@@ -89,17 +81,15 @@ class Dispatcher:
     def _staff(self) -> bool:
         """Starts what can start. False once nothing is running and nothing can."""
         self._lanes = [lane for lane in self._lanes if lane.chunks or lane.claims]
-        while not self.halted and any(
-            map(self._start, sorted(self._lanes, key=lambda lane: len(lane.claims)))
-        ):
+        while not self.halted and any(map(self._start, sorted(self._lanes, key=lambda lane: len(lane.claims)))):
             self.most_workers = max(self.most_workers, len(self._pool.leases))
         for worker, (lane, claim) in self._workers.items():
             # Others have done its share while it was collecting.
             needless = self.halted or lane.is_drained
             if needless and not (claim.started or claim.cancelled or self._nursery.may_fork(lane.variant)):
                 claim.cancelled = worker.cancel()
-        live = {lane.variant for lane in self._lanes}
-        self._nursery.release(keep=lambda setting: setting.variant in live)
+        live = {(lane.variant, lane.need.gpus) for lane in self._lanes}
+        self._nursery.release(keep=lambda setting: (setting.variant, setting.gpus) in live)
         return bool(self._workers)
 
     def _start(self, lane: Lane) -> bool:
@@ -123,13 +113,15 @@ class Dispatcher:
 
     async def _work(self, lane: Lane, claim: Claim) -> None:
         setting = Setting(lane.variant, None if lane.need.gpus is None else claim.lease.devices, lane.only)
-        lift = claim.chunk.tasks[0].lift if claim.chunk.tasks else None
+        first = next(iter(claim.chunk.tasks), None)
+        lift, only = (first.lift, first.case.path) if first and first.lift else (None, None)
         try:
-            crew = await self._nursery.worker(setting, lift, claim.chunk.tasks[0].case.path if lift else None)
-        except (StartFailure, GpurunError) as failure:
-            lane.failed_starts.append(
-                str(failure) if isinstance(failure, StartFailure) else f"said: {failure}"
-            )
+            crew = await self._nursery.worker(setting, lift, only)
+        except StartFailure as failure:
+            lane.failed_starts.append(str(failure))
+            return
+        except GpurunError as refusal:
+            lane.failed_starts.append(f"said: {refusal}")
             return
         shift = Shift(crew, lane, claim, self)
         if await shift.work():
@@ -145,12 +137,10 @@ class Dispatcher:
             self._lacking.append(task)
             self._record(task, Result("not_run", message="The worker that was to run it did not collect it."))
             return True
-        said = result.guard.message if result.guard else result.message
-        said = said if result.outcome not in ("crashed", "timeout") else None
-        if said and crew.parent and not crew.parent.job.preload and _BAD_FORK.search(said):
+        if crew.shares_session and _BAD_FORK.search(result.message or ""):
             self._nursery.obstacles[task.case.variant] = "CUDA did not work in a forked worker"
             self._add([task])
-        elif said and claim.lease.had_company and _OUT_OF_MEMORY.search(said):
+        elif result.out_of_memory and claim.lease.had_company:
             task.note = "It ran out of memory beside other cases, and was run again alone."
             self._add([task], alone=True)
             self._nursery.release_spares()

@@ -56,9 +56,7 @@ def _numbers(name: str) -> list[int]:
     return []
 
 
-def environment(
-    variant: Variant, machine: Machine, devices: Sequence[Gpu] | None, jobs: int
-) -> dict[str, str]:
+def environment(variant: Variant, machine: Machine, devices: Sequence[Gpu] | None, jobs: int) -> dict[str, str]:
     env = {"PYTHONHASHSEED": "0", **os.environ, **variant.env}
     if jobs > 1:
         env.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

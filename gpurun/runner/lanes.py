@@ -71,9 +71,7 @@ class Lane:
 
     @property
     def pending(self) -> list[Task]:
-        return [
-            task for chunk in (*self.chunks, *(claim.chunk for claim in self.claims)) for task in chunk.tasks
-        ]
+        return [task for chunk in (*self.chunks, *(claim.chunk for claim in self.claims)) for task in chunk.tasks]
 
     @property
     def is_drained(self) -> bool:
@@ -127,9 +125,7 @@ class Lane:
             return False
         if not chunk.shares_fixtures or not self._pace.cases:
             return True
-        return (
-            self._seconds_left(chunk) > (chunk.pace if chunk.pace.cases else self._pace).setup + _LONG_SECONDS
-        )
+        return self._seconds_left(chunk) > (chunk.pace if chunk.pace.cases else self._pace).setup + _LONG_SECONDS
 
     def _seconds_left(self, chunk: Chunk) -> float:
         return len(chunk.tasks) * ((chunk.pace if chunk.pace.cases else self._pace).seconds + 2e-4)
@@ -144,10 +140,7 @@ def divide(tasks: Iterable[Task], durations: Mapping[str, float]) -> list[Chunk]
         groups.setdefault(
             (item.bound,) if item.bound else item.fixtures or (task if long else task.case.path), []
         ).append(task)
-    chunks = [
-        Chunk(deque(group), bool(group[0].item.fixtures), not group[0].item.bound)
-        for group in groups.values()
-    ]
+    chunks = [Chunk(deque(group), bool(group[0].item.fixtures), not group[0].item.bound) for group in groups.values()]
 
     def least_seconds(chunk: Chunk) -> float:
         total = sum if chunk.shares_fixtures or not chunk.divisible else max

@@ -9,9 +9,7 @@ from gpurun.worker import messages
 from gpurun.worker.messages import Result, bounded
 
 _STACKS = re.compile(r"^.*Fatal Python error|^(?:Current thread|Thread) 0x|^Stack \(", re.MULTILINE)
-_MACHINERY = re.compile(
-    rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(messages.__file__))})'
-)
+_MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(messages.__file__))})')
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
@@ -23,19 +21,11 @@ def examine(crew: Crew, rank: int, event: Ended | Overdue, timeout: float) -> Re
     log = crew.read("log", rank)
     start = _STACKS.search(log)
     before, stacks = (log[: start.start()], log[start.start() :]) if start else (log, "")
-    lines = [
-        line
-        for line in stacks.partition("\nExtension modules:")[0].splitlines()
-        if not _MACHINERY.search(line)
-    ]
+    lines = [line for line in stacks.partition("\nExtension modules:")[0].splitlines() if not _MACHINERY.search(line)]
     result.detail = "\n".join(lines).strip() or None
     # The thread that crashed or was signalled comes last, and its innermost frame first.
     frames = _FRAME.findall((result.detail or "").rpartition("Current thread")[2])
-    own = [
-        (path, line)
-        for path, line in frames
-        if path.startswith(crew.job.root) and "site-packages" not in path
-    ]
+    own = [(path, line) for path, line in frames if path.startswith(crew.job.root) and "site-packages" not in path]
     if own:
         result.file, result.line = os.path.relpath(own[0][0], crew.job.root), int(own[0][1])
     streams = {"stdout": crew.read("stdout", rank), "stderr": crew.read("stderr", rank), "pytest": before}

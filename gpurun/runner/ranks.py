@@ -16,6 +16,7 @@ def combine(results: Mapping[int, Result]) -> Result:
     whole.began = any(result.began for result in results.values())
     whole.duration = max(result.duration for result in results.values())
     whole.poisoned = any(result.poisoned for result in results.values())
+    whole.out_of_memory = any(result.out_of_memory for result in results.values())
     whole.called = sorted({name for result in results.values() for name in result.called or ()})
     skipped = [rank for rank, result in results.items() if result.guard]
     if whole.outcome in FAILURES:

@@ -96,16 +96,10 @@ class Shift:
 
     def _note(self, attempt: _Attempt, rank: int, result: Result) -> None:
         attempt.so_far[rank] = result
-        if (
-            self._crew.size > 1
-            and rank not in attempt.finished
-            and result.outcome not in ("passed", "xpassed")
-        ):
+        if self._crew.size > 1 and rank not in attempt.finished and result.outcome not in ("passed", "xpassed"):
             # The others may be waiting for this rank in a collective that it will never join.
             now = time.monotonic()
-            attempt.stranded_after = min(
-                attempt.stranded_after, now + max(_GRACE_SECONDS, now - attempt.since)
-            )
+            attempt.stranded_after = min(attempt.stranded_after, now + max(_GRACE_SECONDS, now - attempt.since))
 
     def _answer(self) -> None:
         self._asking.clear()
@@ -146,19 +140,15 @@ class Shift:
         if not attempt:
             return
         results, elapsed = attempt.so_far, time.monotonic() - attempt.since
-        troubled = next((rank for rank, result in results.items() if result.outcome != "passed"), None)
+        troubled = next((rank for rank, result in results.items() if result.outcome != "passed"), -1)
         # Ranks wait for each other before they tear down. Those that got there are not at fault.
         late = [rank for rank in range(crew.size) if rank not in results]
         late = late or [rank for rank in range(crew.size) if rank not in attempt.finished]
         for rank in sorted({*late, culprit} - {-1}, key=lambda rank: rank != culprit):
             result = postmortem.examine(crew, rank, event, attempt.task.timeout)
             result.began, result.duration = attempt.began, round(elapsed, 3)
-            if isinstance(event, Ended) and culprit not in (-1, rank):
-                result.outcome, result.message = "not_run", f"It was ended after rank {culprit} died."
-            elif isinstance(event, Overdue) and troubled is not None and rank not in results:
-                result.outcome, result.message = (
-                    "not_run",
-                    f"It was ended while it waited for rank {troubled}.",
-                )
+            blamed = culprit if isinstance(event, Ended) else -1 if rank in results else troubled
+            if blamed not in (-1, rank):
+                result.outcome, result.message = "not_run", f"It was ended, since rank {blamed} could not go on."
             results[rank] = result
         self._conclude(attempt)

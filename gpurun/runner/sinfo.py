@@ -41,9 +41,7 @@ def servable_constraint(wanted: Nodes) -> str | None:
     if re.search(r"[][()*]", constraint) or {"|", "&"} <= set(constraint):
         return constraint  # beyond us, so Slurm is the judge
     choices = {choice: set(re.findall(r"[^&,\s]+", choice)) for choice in constraint.split("|")}
-    known = [
-        choice for choice, features in choices.items() if any(features <= node.features for node in nodes)
-    ]
+    known = [choice for choice, features in choices.items() if any(features <= node.features for node in nodes)]
     if not any(choices[choice] <= node.features and node.in_service for choice in known for node in nodes):
         asked = {"partition": wanted.partition, "constraint": wanted.constraint, "gres": wanted.gres}
         description = ", ".join(f"{name} {value}" for name, value in asked.items() if value)

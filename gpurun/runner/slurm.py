@@ -100,12 +100,8 @@ class Queue:
                 "additional_parameters": {"requeue": True, "chdir": os.getcwd(), **cluster.options},
                 "use_srun": False,  # so that Slurm's signals reach gpurun, and a launcher can be srun
             }
-            executor.update_parameters(
-                **{name: value for name, value in parameters.items() if value is not None}
-            )
-            job.id = executor.submit(
-                os.execv, sys.executable, [sys.executable, "-m", "gpurun", *job.arguments]
-            ).job_id
+            executor.update_parameters(**{name: value for name, value in parameters.items() if value is not None})
+            job.id = executor.submit(os.execv, sys.executable, [sys.executable, "-m", "gpurun", *job.arguments]).job_id
         except (IncompleteError, OSError, RuntimeError) as error:
             job.id, job.fault = None, f"was refused: {' '.join(str(error).split())}"
         job.state, job.since, job.submissions = "PENDING", time.monotonic(), job.submissions + 1
@@ -114,9 +110,7 @@ class Queue:
         """Through squeue: without accounting, submitit never notices a job that was killed."""
         now, live = time.monotonic(), [job for job in self._jobs if not job.is_over]
         try:
-            rows = sinfo.ask(
-                "squeue", "--noheader", "--states=all", f"--name={self._name}", "--format=%i\t%T\t%r"
-            )
+            rows = sinfo.ask("squeue", "--noheader", "--states=all", f"--name={self._name}", "--format=%i\t%T\t%r")
         except IncompleteError as error:
             for job in live if now - self._heard > _SILENCE_SECONDS else ():
                 job.fault = f"was lost: {error}"

@@ -32,18 +32,13 @@ class Fingerprint(msgspec.Struct):
     sources: dict[str, str]
 
     @classmethod
-    def of(
-        cls, machine: Machine, arguments: list[str], collections: Mapping[Variant, Collected]
-    ) -> "Fingerprint":
+    def of(cls, machine: Machine, arguments: list[str], collections: Mapping[Variant, Collected]) -> "Fingerprint":
         suites = {variant.suite for variant in collections}
         sources = {path for collected in collections.values() for path in collected.facts.sources}
         return cls(
             machine.title,  # not the UUIDs: a preempted job resumes on another node
             arguments,
-            {
-                s.name: _digest(repr((s.digest, s.env, s.pytest_args, s.tests, s.python)).encode())
-                for s in suites
-            },
+            {s.name: _digest(repr((s.digest, s.env, s.pytest_args, s.tests, s.python)).encode()) for s in suites},
             {files.displayed(path): _digest_of_file(path) for path in sorted(sources)},
         )
 
@@ -52,17 +47,12 @@ class Fingerprint(msgspec.Struct):
             return f"the GPU has changed, from {old.machine} to {self.machine}"
         if self.arguments != old.arguments:
             return "the interpreter or the arguments for pytest have changed"
-        if changed := [
-            name for name, digest in self.suites.items() if old.suites.get(name, digest) != digest
-        ]:
+        if changed := [name for name, digest in self.suites.items() if old.suites.get(name, digest) != digest]:
             return f"the matrix of {listed(changed)} has changed"
         if old.suites and self.suites.keys().isdisjoint(old.suites):
             return f"it was of another matrix, with {listed(old.suites)}"
         added = sorted(self.sources.keys() - old.sources.keys()) if self.suites == old.suites else []
-        if (
-            changed := [path for path, digest in old.sources.items() if _digest_of_file(path) != digest]
-            + added
-        ):
+        if changed := [path for path, digest in old.sources.items() if _digest_of_file(path) != digest] + added:
             return f"the tests have changed: {listed(changed)}"
         return None
 
@@ -75,11 +65,7 @@ def _digest_of_file(path: str) -> str:
     try:
         status = os.stat(path)
         # A compiled library can be a gigabyte.
-        return (
-            _digest(Path(path).read_bytes())
-            if status.st_size < 2**22
-            else f"{status.st_size}-{status.st_mtime}"
-        )
+        return _digest(Path(path).read_bytes()) if status.st_size < 2**22 else f"{status.st_size}-{status.st_mtime}"
     except OSError:
         return "absent"
 
@@ -158,10 +144,7 @@ class State:
 
     def save_durations(self, results: Mapping[str, Result]) -> None:
         merged = self.durations() | {id: round(result.duration, 2) for id, result in results.items()}
-        self._save(
-            "durations.json",
-            msgspec.json.encode({k: v for k, v in merged.items() if v >= _WORTH_REMEMBERING}),
-        )
+        self._save("durations.json", msgspec.json.encode({k: v for k, v in merged.items() if v >= _WORTH_REMEMBERING}))
 
     def red(self) -> Wanted:
         return self._load("red.json", Wanted) or Wanted()

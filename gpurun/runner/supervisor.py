@@ -19,7 +19,8 @@ from gpurun.runner.crew import Interrupted
 from gpurun.runner.dispatch import Dispatcher
 from gpurun.runner.hub import Hub
 from gpurun.runner.lanes import Task
-from gpurun.runner.nursery import Nursery, Options
+from gpurun.runner.nursery import Nursery
+from gpurun.runner.recipes import Options, Recipes
 from gpurun.runner.state import Entry, Fingerprint, Snapshot, State, restore
 from gpurun.worker.messages import FAILURES, Result
 
@@ -59,7 +60,7 @@ class Supervisor:
         hub = Hub()
         for number in SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, hub.interrupt)
-        nursery = Nursery(hub, self.machine, self.selection, self.options)
+        nursery = Nursery(hub, Recipes(self.machine, self.selection, self.options))
         plan = Plan(self.machine)
         try:
             self.progress.phase("Collecting", None)
@@ -99,17 +100,13 @@ class Supervisor:
         dispatcher = Dispatcher(
             nursery, lambda task, result: self._record(task.case, result), durations, self.options.maxfail
         )
-        dispatcher.failures = sum(
-            c.uncollected.result.outcome in FAILURES for c in plan.cases if c.uncollected
-        )
+        dispatcher.failures = sum(c.uncollected.result.outcome in FAILURES for c in plan.cases if c.uncollected)
         try:
             await dispatcher.run(tasks)
         finally:
             self.seen.problems += dispatcher.problems
             if count := dispatcher.run_alone:
-                self.seen.notes.append(
-                    f"Out of memory beside others, and run again alone: {counted(count, 'case')}."
-                )
+                self.seen.notes.append(f"Out of memory beside others, and run again alone: {counted(count, 'case')}.")
             self.seen.workers, self.seen.halted = dispatcher.most_workers, dispatcher.halted
 
     async def _run_challenges(self, nursery: Nursery, plan: Plan) -> None:
@@ -146,6 +143,4 @@ class Supervisor:
             if self.seen.results:
                 self.state.save_durations(self.seen.results)
             if self.state.trouble:
-                self.seen.notes.append(
-                    f"{self.state.trouble} --resume and --last-failed will not know this run."
-                )
+                self.seen.notes.append(f"{self.state.trouble} --resume and --last-failed will not know this run.")

@@ -17,9 +17,7 @@ def end_processes(marker: bytes, leaders: Iterable[int] = ()) -> None:
         table = list(_processes(marker))
         doomed = {pid for pid, _, _, marked in table if marked}
         sessions |= doomed
-        while (
-            more := {p for p, parent, session, _ in table if parent in doomed or session in sessions} - doomed
-        ):
+        while more := {p for p, parent, session, _ in table if parent in doomed or session in sessions} - doomed:
             doomed |= more
         # Without /proc, there are still the leaders' process groups.
         for pid in doomed if table else [-leader for leader in sessions]:

@@ -26,9 +26,7 @@ class FoundAxis:
 
 def is_plain_name(name: str) -> bool:
     """Whether an expression can read a parameter by just naming it."""
-    return (
-        name.isidentifier() and not keyword.iskeyword(name) and name not in BUILT_IN_NAMES | CONSTANTS.keys()
-    )
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in BUILT_IN_NAMES | CONSTANTS.keys()
 
 
 def find(cases: Sequence[Case]) -> list[FoundAxis]:
@@ -57,16 +55,12 @@ def _has_all(cases: list[dict[str, Any]], sizes: dict[str, int]) -> bool:
     for params in cases:
         taken = tuple(name for name in sizes if name in params)
         combinations[taken].add(tuple(identity(params[name]) for name in taken))
-    return all(
-        len(found) == math.prod(sizes[name] for name in taken) for taken, found in combinations.items()
-    )
+    return all(len(found) == math.prod(sizes[name] for name in taken) for taken, found in combinations.items())
 
 
 def _is_short(value: object) -> bool:
     scalars = value if isinstance(value, list) else [value]
-    flat = not any(
-        isinstance(one, (list, dict)) or (isinstance(one, int) and abs(one) >= 2**63) for one in scalars
-    )
+    flat = not any(isinstance(one, (list, dict)) or (isinstance(one, int) and abs(one) >= 2**63) for one in scalars)
     return flat and len(repr(value)) <= _LONGEST_VALUE and str(value).isprintable()
 
 

@@ -45,11 +45,7 @@ def common(skipped: Sequence[Case], ran: Sequence[Case], spell: Callable[[str], 
     wanted, rest = (1 << len(skipped)) - 1, ((1 << len(ran)) - 1) << len(skipped)
     tests = [test for test in _tests([*skipped, *ran], len(skipped), spell) if test.cases & wanted == wanted]
     chosen: list[str] = []
-    while (
-        tests
-        and len(chosen) < 3
-        and rest & ~(best := min(tests, key=lambda t: (t.cases & rest).bit_count())).cases
-    ):
+    while tests and len(chosen) < 3 and rest & ~(best := min(tests, key=lambda t: (t.cases & rest).bit_count())).cases:
         chosen.append(best.text)
         rest &= best.cases
     return " and ".join(chosen) or None
@@ -64,9 +60,7 @@ def _grow(tests: list[_Test], wanted: Cases, unwanted: Cases) -> list[_Test] | N
             return None
         share = wanted.bit_count() / (wanted | unwanted).bit_count()
 
-        def gain(
-            test: _Test, wanted: Cases = wanted, unwanted: Cases = unwanted, share: float = share
-        ) -> float:
+        def gain(test: _Test, wanted: Cases = wanted, unwanted: Cases = unwanted, share: float = share) -> float:
             kept, wrong = (test.cases & wanted).bit_count(), (test.cases & unwanted).bit_count()
             return kept * (kept / (kept + wrong) - share)
 
@@ -115,12 +109,8 @@ def _about(subject: str, column: dict[int, Any], skipped: int, *, nested: bool) 
                     yield _Test(f"{subject} {sign} {key}", beyond)
     elif nested and all(isinstance(value, list) for value in values):
         for at in range(min(8, *map(len, values))):
-            yield from _about(
-                f"{subject}[{at}]", {n: v[at] for n, v in column.items()}, skipped, nested=False
-            )
+            yield from _about(f"{subject}[{at}]", {n: v[at] for n, v in column.items()}, skipped, nested=False)
     elif nested and all(isinstance(value, dict) for value in values):
         for field in (field for field in values[0] if all(field in value for value in values)):
-            reader = (
-                f"{subject}.{field}" if field.isidentifier() and field[0] != "_" else f"{subject}[{field!r}]"
-            )
+            reader = f"{subject}.{field}" if field.isidentifier() and field[0] != "_" else f"{subject}[{field!r}]"
             yield from _about(reader, {n: v[field] for n, v in column.items()}, skipped, nested=False)

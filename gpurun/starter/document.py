@@ -14,17 +14,11 @@ from gpurun.starter import axes
 from gpurun.starter.rules import Finder, FoundRule
 
 
-def write(
-    report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None
-) -> str:
+def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None) -> str:
     """The matrix for a file in `folder`. The run was made from the working folder."""
     document = tomlkit.document()
-    document.add(
-        tomlkit.comment(f"What {counted(len(report.cases), 'case')} did on {report.machines[0].title}.")
-    )
-    document.add(
-        tomlkit.comment("Each rule repeats one guard's skips, right or wrong. Make it say what should skip.")
-    )
+    document.add(tomlkit.comment(f"What {counted(len(report.cases), 'case')} did on {report.machines[0].title}."))
+    document.add(tomlkit.comment("Each rule repeats one guard's skips, right or wrong. Make it say what should skip."))
     settings = {
         "root": os.path.relpath(Path.cwd(), folder.resolve()),
         "tests": list(tests) or _folders(report),
@@ -35,23 +29,17 @@ def write(
 
     found = axes.find([case for case in report.cases if case.verdict != "missing"])
     if found:
-        table = tomlkit.table().add(
-            tomlkit.comment("A value that is not listed here is not run, and is a warning.")
-        )
+        table = tomlkit.table().add(tomlkit.comment("A value that is not listed here is not run, and is a warning."))
         for axis in found:
             loose = tomlkit.inline_table().add("values", axis.values).add("complete", False)
             table.add(axis.name, axis.values if axis.complete else loose)
         document.add("axes", table)
 
     tables: dict[str, list[Table]] = defaultdict(list)
-    for function in dict.fromkeys(
-        c.function for c in report.cases if c.verdict == "missing" and c.extent == "case"
-    ):
+    for function in dict.fromkeys(c.function for c in report.cases if c.verdict == "missing" and c.extent == "case"):
         file, name = function.partition("::")[0], function.rpartition("::")[2]
         when = _text(f"test.file == {file!r} and test.name == {name!r}")
-        tables["exclude"].append(
-            tomlkit.table().add("when", when).add("reason", "its parameter set is empty")
-        )
+        tables["exclude"].append(tomlkit.table().add("when", when).add("reason", "its parameter set is empty"))
     finder = Finder(report, found)
     for rule in map(finder.rule, report.guards):
         tables[rule.kind].append(_table(rule))

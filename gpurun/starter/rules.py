@@ -45,9 +45,7 @@ class Finder:
         message = _pattern([case.skip.message for case in skipped if case.skip])
         scope, within = _scope(skipped, self._report.cases)
         ran = list(filter(within, self._ran))
-        if (own := self._own_condition(guard)) and self._fits(
-            when := _both(scope, own), skipped, exactly=True
-        ):
+        if (own := self._own_condition(guard)) and self._fits(when := _both(scope, own), skipped, exactly=True):
             return FoundRule("skip", when, None, reason, None, guard)
         for find in (conditions.separate, conditions.common) if ran else ():
             found = find(skipped, ran, self._spell)
@@ -78,11 +76,7 @@ class Finder:
                 self._scope.names["test.name"] = conditions.name_of(case)
             value = self._scope.evaluate(parsed)
             holds = value is not LACKING and bool(value)
-            if (
-                isinstance(value, Failure)
-                or (case.id in wanted and not holds)
-                or (exactly and holds and not case.skip)
-            ):
+            if isinstance(value, Failure) or (case.id in wanted and not holds) or (exactly and holds and not case.skip):
                 return False
         return True
 
@@ -107,20 +101,14 @@ def _among(subject: str, values: list[str]) -> str:
 
 
 def _both(first: str | None, second: str) -> str:
-    return (
-        f"{first} and {f'({second})' if ' or ' in second or ' if ' in second else second}"
-        if first
-        else second
-    )
+    return f"{first} and {f'({second})' if ' or ' in second or ' if ' in second else second}" if first else second
 
 
 def _pattern(messages: list[str]) -> str | None:
     """What the messages share, with room for numbers and addresses that differ from run to run."""
     lines = list(dict.fromkeys(message.strip().partition("\n")[0] for message in messages))
     starts = list(dict.fromkeys(_literal(line[:60]) for line in lines))
-    shared = max(
-        os.path.commonprefix(lines), os.path.commonprefix([line[::-1] for line in lines])[::-1], key=len
-    )
+    shared = max(os.path.commonprefix(lines), os.path.commonprefix([line[::-1] for line in lines])[::-1], key=len)
     if len(starts) > 1 and len(shared.strip()) >= 12:
         return _literal(shared.strip()[:60])
     return "|".join(starts) if all(starts) and len(starts) <= 3 else None
@@ -128,6 +116,4 @@ def _pattern(messages: list[str]) -> str | None:
 
 def _literal(text: str) -> str:
     pieces = re.split(r"(0x[0-9a-f]*|\b\d+(?:\.\d+)?\b|(?<!\S)/\S+|[^ -~]+|\\u[0-9a-f]{0,4})", text)
-    return "".join(
-        ".+" if n % 2 else re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", piece) for n, piece in enumerate(pieces)
-    )
+    return "".join(".+" if n % 2 else re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", piece) for n, piece in enumerate(pieces))

@@ -81,16 +81,12 @@ def _find(target: str) -> CodeType:
         found = inspect.getattr_static(owner, name, None) or getattr(owner, name, None)
         if found is None:
             near = difflib.get_close_matches(name, dir(owner), n=1)
-            raise LookupError(
-                f"there is no {name!r} there." + (f" Did you mean {near[0]!r}?" if near else "")
-            )
+            raise LookupError(f"there is no {name!r} there." + (f" Did you mean {near[0]!r}?" if near else ""))
     functions = [one for one in _layers(found, set()) if inspect.isfunction(one)]
     if inspect.isclass(found) or not functions:
         raise LookupError(f"it is a {type(found).__name__}, not a Python function. Name one that calls it.")
     # Decorated functions share their wrapper's code, so watch the one that was written under this name.
-    return next((f.__code__ for f in reversed(functions) if f.__code__.co_name == name), None) or _innermost(
-        found
-    )
+    return next((f.__code__ for f in reversed(functions) if f.__code__.co_name == name), None) or _innermost(found)
 
 
 def _layers(value: Any, seen: set[int]) -> Iterator[Any]:

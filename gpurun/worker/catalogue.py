@@ -45,9 +45,7 @@ class Catalogue:
             for n in naming:
                 self.entries[entries[n].text] = None
             if candidates and not naming:
-                naming = [
-                    n for n in candidates if entries[n].node.partition("[")[0] == node.partition("[")[0]
-                ]
+                naming = [n for n in candidates if entries[n].node.partition("[")[0] == node.partition("[")[0]]
                 if not naming:
                     continue
                 self._left_out.add(id(item))
@@ -89,9 +87,7 @@ class Catalogue:
         described.selected = id(item) not in self._left_out
         described.empty = len(described.params) < len(params)
         indices = _indices(item)
-        held = [
-            f"{home}:{name}:{indices.get(name)}" for name, home in shared.items() if home or name in indices
-        ]
+        held = [f"{home}:{name}:{indices.get(name)}" for name, home in shared.items() if home or name in indices]
         described.fixtures = " ".join(held) or None
         if group := marks.get("xdist_group"):
             described.bound = str(group.args[0] if group.args else group.kwargs.get("name", "default"))
@@ -105,9 +101,7 @@ class Catalogue:
     def constants(self, names: list[str]) -> dict[str, dict[str, Any]]:
         modules = {item.path: getattr(item, "module", None) for item in self.items.values()} if names else {}
         return {
-            paths.shown(os.fspath(path)): {
-                n: plain(vars(module)[n], 100_000) for n in names if n in vars(module)
-            }
+            paths.shown(os.fspath(path)): {n: plain(vars(module)[n], 100_000) for n in names if n in vars(module)}
             for path, module in modules.items()
             if module
         }

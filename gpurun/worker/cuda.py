@@ -1,4 +1,4 @@
-"""Asks the CUDA driver about this process, without loading or initialising it."""
+"""What state CUDA is in, from errors' text and from the driver, which is never loaded or initialised for it."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ _STICKY_TEXT = re.compile(
     r"|cuda_?Error_?(Illegal_?(Address|Instruction)|Assert|Misaligned_?Address|Launch_?Fail)",
     re.IGNORECASE,
 )
+_OUT_OF_MEMORY = re.compile(
+    r"out[ _]?of[ _]?memory|RESOURCE_EXHAUSTED|cudaErrorMemoryAllocation|CU\w+_ALLOC_FAILED", re.IGNORECASE
+)
 
 
 def _driver() -> ctypes.CDLL | None:
@@ -28,6 +31,10 @@ def _driver() -> ctypes.CDLL | None:
 def is_initialised() -> bool:
     driver = _driver()
     return driver is not None and driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _NOT_INITIALISED
+
+
+def ran_out_of_memory(error: str) -> bool:
+    return _OUT_OF_MEMORY.search(error) is not None
 
 
 def is_poisoned(error: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import unittest
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,8 @@ from .sites import Site
 
 _SKIPPING = ("skip", "skipif", "xfail")
 _SITE = "_gpurun_site"
+# Of the current case, by message. Before Python 3.11, unittest tells pytest only that.
+unittest_skips: dict[str, BaseException] = {}
 
 
 def install(lift: Guard | None) -> None:
@@ -41,12 +44,7 @@ def install(lift: Guard | None) -> None:
     def noting_skip(reason: Any) -> Any:
         note, decorator = _Note(sites.caller()), skip(reason)
 
-        if (
-            lift
-            and lift.form == "class"
-            and note.site
-            and (note.site.path, note.site.line) == (lift.path, lift.line)
-        ):
+        if lift and lift.form == "class" and note.site and (note.site.path, note.site.line) == (lift.path, lift.line):
             return reason if callable(reason) else lambda test: test
 
         def noted(test: Any) -> Any:
@@ -55,6 +53,12 @@ def install(lift: Guard | None) -> None:
 
         return noted(decorator) if callable(reason) else lambda test: noted(decorator(test))
 
+    def noting_skip_test(error: unittest.SkipTest, *args: object) -> None:
+        Exception.__init__(error, *args)
+        unittest_skips[str(error)] = error
+
+    if sys.version_info < (3, 11):
+        _replace(unittest.SkipTest, "__init__", noting_skip_test)
     _replace(pytest.Mark, "__init__", noting_make_mark)
     _replace(Node, "add_marker", noting_add_marker)
     _replace(unittest, "skip", noting_skip)
@@ -86,11 +90,7 @@ def firing_mark(item: pytest.Item) -> tuple[pytest.Mark, Site | None] | None:
     for name in ("skipif", "skip", "xfail"):
         for node, mark in item.iter_markers_with_node(name):
             conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
-            holds = (
-                name == "skip"
-                or not conditions
-                or any(evaluate_condition(item, mark, c)[0] for c in conditions)
-            )
+            holds = name == "skip" or not conditions or any(evaluate_condition(item, mark, c)[0] for c in conditions)
             if holds and (name != "xfail" or not mark.kwargs.get("run", True)):
                 added = vars(node).get(_SITE, {}).get(id(mark))
                 return mark, (added and added.site) or site_of(mark)

@@ -40,8 +40,9 @@ def _trace(message: str, error: BaseException | None, item: pytest.Item | None) 
 
 def original(error: BaseException | None) -> BaseException | None:
     """pytest raises a skip of its own while it handles unittest's."""
-    if error and isinstance(error.__context__, unittest.SkipTest) and not sites.raised_at(error):
-        return error.__context__
+    if error and not sites.raised_at(error):
+        handled = error.__context__ or declared.unittest_skips.get(getattr(error, "msg", ""))
+        return handled if isinstance(handled, unittest.SkipTest) else error
     return error
 
 

@@ -23,6 +23,7 @@ from .messages import Guard, Job, Result
 from .observer import Witness
 
 _GATE = "__gpurun_gate__"
+_BRANCHES = (ast.If, ast.For, ast.While)
 _lines_run: list[int | None] = []  # of the test's body, with None where the lifted guard was reached
 
 
@@ -74,9 +75,7 @@ def lift_on_import(guard: Guard) -> None:
             return _compile_without(path, line)
 
     class Finder:
-        def find_spec(
-            self, name: str, where: Sequence[str] | None, target: object = None
-        ) -> ModuleSpec | None:
+        def find_spec(self, name: str, where: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
             spec = imports.find_elsewhere(self, name, where)
             if spec and spec.origin and os.path.realpath(spec.origin) == os.path.realpath(path):
                 spec.loader = Loader(name, path)
@@ -164,8 +163,15 @@ def _checked_something(body: CodeType) -> bool:
     at = _lines_run.index(None)
     guard_line = next(filter(None, reversed(_lines_run[:at])), 0)  # 0 if it came before the body
     run = {line for line in (guard_line, *_lines_run[at:]) if line}
+    entered = bool(run)
     steps = syntax.trail_at(body.co_filename, body.co_firstlineno)
     statements = getattr(steps[0].node, "body", []) if steps else []
     checks = {getattr(node, "lineno", 0) for node in syntax.walk(statements) if liftable.is_check(node)}
     checks &= {line for _, line in dis.findlinestarts(body)}  # not those of nested functions
-    return bool(run & checks or (run and all(line <= guard_line for line in checks)))
+    # That the line of `if ok: assert x` ran does not show that its check did.
+    run -= {node.lineno for node in syntax.walk(statements) if isinstance(node, _BRANCHES) and _is_one_line(node)}
+    return bool(run & checks) or (entered and all(line <= guard_line for line in checks))
+
+
+def _is_one_line(branch: ast.If | ast.For | ast.While) -> bool:
+    return branch.body[0].lineno == branch.lineno

@@ -34,9 +34,7 @@ def _fields(message: object) -> dict[str, Any]:
 
 
 codecs.register_error("gpurun", _spell_out)
-_encode = json.JSONEncoder(
-    default=_fields, ensure_ascii=False, check_circular=False, separators=(",", ":")
-).encode
+_encode = json.JSONEncoder(default=_fields, ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def read_job(fields: dict[str, Any]) -> Job:
@@ -70,9 +68,7 @@ class Link:
         return os.path.join(self.job.folder, f"{self.job.name}.{self.rank}.{suffix}")
 
     def send(self, *messages: object) -> None:
-        data = "".join([f"{type(one).__name__} {_encode(one)}\n" for one in messages]).encode(
-            "utf-8", "gpurun"
-        )
+        data = "".join([f"{type(one).__name__} {_encode(one)}\n" for one in messages]).encode("utf-8", "gpurun")
         while data:
             data = data[write(self.descriptor, data) :]
 
@@ -88,6 +84,4 @@ class Link:
         line, _, self._unread = self._unread.partition(b"\n")
         name, _, body = line.partition(b" ")
         fields = loads(body)
-        return (
-            Fork(read_job(fields["job"])) if name == b"Fork" else Run(**fields) if name == b"Run" else Stop()
-        )
+        return Fork(read_job(fields["job"])) if name == b"Fork" else Run(**fields) if name == b"Run" else Stop()

@@ -5,9 +5,7 @@ import signal
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
-Outcome = Literal[
-    "passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"
-]
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"]
 Form = Literal["statement", "mark", "decorator", "class", "import"]  # "decorator" and "class" are unittest's
 
 FAILURES = frozenset({"failed", "error", "crashed", "timeout"})
@@ -20,9 +18,7 @@ def bounded(text: str, limit: int = TEXT_LIMIT) -> str:
     """The start and the end, where the cause and the error usually are."""
     if len(text) <= limit:
         return text
-    return (
-        f"{text[: limit // 4]}\n... {len(text) - limit:,} characters left out ...\n{text[-3 * limit // 4 :]}"
-    )
+    return f"{text[: limit // 4]}\n... {len(text) - limit:,} characters left out ...\n{text[-3 * limit // 4 :]}"
 
 
 @dataclass
@@ -56,19 +52,20 @@ class Result:
     note: Optional[str] = None
     called: Optional[list[str]] = None
     poisoned: bool = False
+    out_of_memory: bool = False
     doubt: Optional[str] = None  # why a simulation or a challenge proves nothing
-    ranks: Optional[list["Result"]] = None  # under a launcher
+    ranks: Optional["list[Result]"] = None  # under a launcher
 
 
 @dataclass
 class Job:
     """What a new worker is to do."""
 
-    name: str
-    folder: str  # holds the socket, and each worker's log and output
     root: str
     entries: list[str]
     args: list[str]
+    name: str = ""
+    folder: str = ""  # holds the socket, and each worker's log and output
     keyword: str = ""
     markexpr: str = ""
     seed: int = 0

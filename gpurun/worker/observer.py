@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import cuda, guards, outcomes
+from . import cuda, declared, guards, outcomes
 from .link import Link
 from .messages import FAILURES, Began, Result
 
@@ -39,6 +39,7 @@ class Observer:
 
     def start(self, item: pytest.Item) -> None:
         self._reports, self._errors = [], []
+        declared.unittest_skips.clear()
         for witness in self.witnesses:
             witness.start(item)
 
@@ -53,7 +54,8 @@ class Observer:
         if result.guard and item.get_closest_marker("no_challenge"):
             result.guard.unliftable = "it is marked no_challenge"
         if (self._errors or result.outcome in FAILURES) and not self._link.job.profile:
-            result.poisoned = cuda.is_poisoned("\n".join(self._errors))
+            said = "\n".join(self._errors)
+            result.poisoned, result.out_of_memory = cuda.is_poisoned(said), cuda.ran_out_of_memory(said)
         item._report_sections.clear()
         return result
 
@@ -72,9 +74,7 @@ class Observer:
             yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any]:
         # pytest's unittest support swaps the exception, and the one that it swaps out has the traceback.
         excinfo = (getattr(item, "_excinfo", None) or [call.excinfo])[0]
         outcome = yield
@@ -83,7 +83,7 @@ class Observer:
         report, error = outcome.get_result(), excinfo.value if excinfo else None
         if report.skipped and (not hasattr(report, "wasxfail") or _chose_to_xfail(error)):
             report.gpurun_guard = guards.trace(outcomes.skip_message(report), error, item)
-            self._note(error.__context__ if error and report.gpurun_guard.unliftable else None)
+            self._note(getattr(guards.original(error), "__context__", None))  # as in `except OutOfMemoryError: skip()`
         elif error:
             report.gpurun_site = outcomes.failure_site(error, item)
             self._note(error)

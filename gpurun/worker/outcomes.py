@@ -67,9 +67,7 @@ def of_import(error: BaseException) -> Result:
     """For what pytest makes no report of: a conftest that fails or skips, and an exit at import."""
     if isinstance(error, (pytest.skip.Exception, unittest.SkipTest)):
         return Result("skipped", guard=guards.trace(str(error), error, None))
-    frames = [
-        one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)
-    ]
+    frames = [one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)]
     text = "".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error))
     message, file, line = failure_site(error, None)
     return Result("error", message=message, file=file, line=line, detail=bounded(text))
@@ -78,9 +76,7 @@ def of_import(error: BaseException) -> Result:
 def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, str | None, int | None]:
     """The error in a line, and the innermost line of the project's own that led to it."""
     stack = sites.raised_at(error)
-    own = [
-        site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))
-    ]
+    own = [site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))]
     lines = traceback.format_exception_only(type(error), error)
     message = next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0][:300]
     if isinstance(error, SyntaxError) and error.filename:

@@ -90,6 +90,6 @@ def _public_attributes(value: object) -> dict[str, Any]:
 
 
 def _as_text(value: Any) -> str:
-    if value is None or isinstance(value, str):
+    if value is None or isinstance(value, (str, bool)):
         return str(value)
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

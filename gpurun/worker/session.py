@@ -10,19 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import (
-    calls,
-    coverage,
-    declared,
-    deferral,
-    environment,
-    forking,
-    lifting,
-    overrides,
-    paths,
-    safety,
-    streams,
-)
+from . import calls, coverage, declared, deferral, environment, forking, lifting, overrides, paths, safety, streams
 from .catalogue import Catalogue
 from .collection import Collection
 from .executor import Executor

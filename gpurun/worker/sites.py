@@ -28,9 +28,7 @@ class Site:
     @classmethod
     def of(cls, frame: FrameType, line: int | None) -> Site:
         local = frame.f_locals
-        return cls(
-            frame.f_code, line or 0, local if local is frame.f_globals else dict(local), frame.f_globals
-        )
+        return cls(frame.f_code, line or 0, local if local is frame.f_globals else dict(local), frame.f_globals)
 
     @property
     def path(self) -> str:
@@ -52,9 +50,7 @@ class Site:
                 found = inspect.getattr_static(owner, node.attr)
                 computed = isinstance(found, (property, functools.cached_property))
                 return UNKNOWN if computed else getattr(owner, node.attr)
-            if isinstance(node, ast.Subscript) and isinstance(
-                owner := self.look_up(node.value), (tuple, list, dict)
-            ):
+            if isinstance(node, ast.Subscript) and isinstance(owner := self.look_up(node.value), (tuple, list, dict)):
                 index = self.look_up(node.slice)
                 return owner[index] if not isinstance(owner, dict) or index in owner else UNKNOWN
             return ast.literal_eval(node)
@@ -89,9 +85,7 @@ def _is_landmark(node: ast.AST, value: object) -> bool:
 def raised_at(error: BaseException) -> list[Site]:
     """The suite's frames that an exception passed through, outermost first."""
     frames = traceback.walk_tb(error.__traceback__)
-    return [
-        Site.of(frame, line) for frame, line in frames if not paths.is_machinery(frame.f_code.co_filename)
-    ]
+    return [Site.of(frame, line) for frame, line in frames if not paths.is_machinery(frame.f_code.co_filename)]
 
 
 def caller() -> Site | None:

@@ -139,11 +139,7 @@ def excerpt(path: str, first: int, line: int) -> str | None:
     """Numbered lines from `first` to the end of what starts on `line`, a dozen at most."""
     steps = trail_at(path, line)
     simple = steps and not hasattr(steps[0].node, "body")
-    calls = (
-        [n for n in walk(getattr(steps[0].node, "decorator_list", ())) if isinstance(n, ast.Call)]
-        if steps
-        else []
-    )
+    calls = [n for n in walk(getattr(steps[0].node, "decorator_list", ())) if isinstance(n, ast.Call)] if steps else []
     ends = [_span(call)[-1] for call in calls if call.lineno == line]
     last = _span(steps[0].node)[-1] if simple else max(ends, default=line)
     numbers = range(max(first, line - 7), min(last, line + 4) + 1)

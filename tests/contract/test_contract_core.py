@@ -11,9 +11,7 @@ def test_wrong_axis_guard(project):
     result = project.run().expect(4, ran=37, skipped_correctly=3, skipped_wrongly=14, unselected=27)
     wrong = result.cases(verdict="skipped_wrongly")
     assert {c["cell"]["layout"] for c in wrong} == {"sbhd"}
-    level_one = {
-        (c["cell"]["cp_size"], c["cell"]["stripe_size"]) for c in wrong if c["cell"]["level"] == "L1"
-    }
+    level_one = {(c["cell"]["cp_size"], c["cell"]["stripe_size"]) for c in wrong if c["cell"]["level"] == "L1"}
     assert level_one == {(4, 1), (8, 1), (2, 4), (4, 4), (8, 4)}
     assert {c["skip"]["values"]["seq_len"] for c in wrong} == {3, 4, 1}
     assert "seq_len < cp_size * stripe_size" in wrong[0]["skip"]["condition"]
@@ -216,9 +214,7 @@ def test_the_gpu_query(project):
     assert machine(gpus=None)["architecture"] == "cpu"
     assert machine(gpus="spark")["gpus"][0]["memory_gb"] is None
     assert machine(env={"CUDA_VISIBLE_DEVICES": ""})["architecture"] == "cpu"
-    narrowed = machine(
-        gpus="t4 h100 h100", env={"CUDA_VISIBLE_DEVICES": "2,1,-1,0", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-    )
+    narrowed = machine(gpus="t4 h100 h100", env={"CUDA_VISIBLE_DEVICES": "2,1,-1,0", "CUDA_DEVICE_ORDER": "PCI_BUS_ID"})
     assert narrowed["architecture"] == "sm_90" and [g["index"] for g in narrowed["gpus"]] == [2, 1]
     project.run(env={"FAKE_INIT_RC": "18"}).refused(exit=3)
     project.run("matrix.toml --require sm_90", gpus=None).refused("sm_90", exit=3)
@@ -246,9 +242,7 @@ def test_mistakes_are_named_before_anything_runs(project, text, hint):
 
 def test_plan_runs_nothing(project):
     project.write("test_it.py", GRID)
-    project.write(
-        "matrix.toml", 'tests = ["test_it.py"]\nskip = [{ when = "n < 4 and gpu.sm < 100", reason = "x" }]'
-    )
+    project.write("matrix.toml", 'tests = ["test_it.py"]\nskip = [{ when = "n < 4 and gpu.sm < 100", reason = "x" }]')
     result = project.run("plan matrix.toml --as H100 --as sm_100", gpus=None)
     assert result.exit == 0 and not (project.root / "runs.log").exists()
     assert [len(result.cases(machine=m, expected="skip")) for m in (0, 1)] == [4, 0]

@@ -14,10 +14,7 @@ CLEAN = 'tests = ["test_it.py"]\n\n[axes]\narchitecture = ["sm_90"]\nn = [1, 2]\
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.replace('"test_it.py"', r"'.\test_it.py'").encode(),
-        *(
-            CLEAN.replace('"sm_90"', a).encode()
-            for a in ('"SM90"', '"sm_90a"', '" H100 "', "90", "9.0", '"Hopper"')
-        ),
+        *(CLEAN.replace('"sm_90"', a).encode() for a in ('"SM90"', '"sm_90a"', '" H100 "', "90", "9.0", '"Hopper"')),
         CLEAN.replace('["sm_90"]', '"sm_90"').encode(),
         CLEAN.replace("[1, 2]", "[1, 2, 2]").encode(),
     ],

@@ -18,10 +18,7 @@ def test_junit_and_github(project):
     assert len({(c.get("classname"), c.get("name")) for c in cases}) == len(cases) == 54
     assert [sum(c.find(tag) is not None for c in cases) for tag in ("failure", "skipped")] == [14, 3]
     [annotation] = [line for line in result.output.splitlines() if line.startswith("::error")]
-    assert (
-        "file=test_it.py" in annotation
-        and f"line={project.line_of('test_it.py', 'pytest.skip')}" in annotation
-    )
+    assert "file=test_it.py" in annotation and f"line={project.line_of('test_it.py', 'pytest.skip')}" in annotation
     assert "14" in project.read("summary.md")
 
 
@@ -36,15 +33,9 @@ def test_text_from_tests_stays_text(project):
             pytest.skip("[/tmp/x] <img src=x onerror=y> </script> \x1b[2J\x00 \udcff\n::warning::forged")
     """,
     )
-    result = project.run(
-        "matrix.toml --html r.html --junit-xml r.xml --markdown r.md", env={"GITHUB_ACTIONS": "true"}
-    )
+    result = project.run("matrix.toml --html r.html --junit-xml r.xml --markdown r.md", env={"GITHUB_ACTIONS": "true"})
     result.expect(4, skipped_wrongly=1)
-    assert (
-        "test_mm[fp16-128]" in result.output
-        and "\x1b[2J" not in result.output
-        and "\x00" not in result.output
-    )
+    assert "test_mm[fp16-128]" in result.output and "\x1b[2J" not in result.output and "\x00" not in result.output
     assert not any(line.strip().startswith("::warning::forged") for line in result.output.splitlines())
     assert "<img src=x" not in project.read("r.html")
     assert ET.fromstring(project.read("r.xml").encode()).find(".//failure") is not None
@@ -53,9 +44,7 @@ def test_text_from_tests_stays_text(project):
 def test_json_alone_on_standard_output(project):
     project.write("test_it.py", "print('noise')\ndef test_ok(): print('more noise')")
     env = {k: v for k, v in os.environ.items() if not k.startswith(INHERITED)}
-    done = subprocess.run(
-        [GPURUN, "matrix.toml", "--json", "-"], cwd=project.root, env=env, capture_output=True
-    )
+    done = subprocess.run([GPURUN, "matrix.toml", "--json", "-"], cwd=project.root, env=env, capture_output=True)
     assert json.loads(done.stdout)["summary"]["ran"] == 1
 
 
@@ -84,9 +73,7 @@ def test_a_baseline_fails_only_what_is_new(project):
     project.write("test_it.py", REORDER + "\n    def test_other(): assert True\n")
     project.write("matrix.toml", REORDER_MATRIX)
     assert project.run(report="base.json").exit == 4
-    project.write(
-        "test_it.py", "\n    # moves every line" + REORDER + "\n    def test_other(): assert True\n"
-    )
+    project.write("test_it.py", "\n    # moves every line" + REORDER + "\n    def test_other(): assert True\n")
     assert project.run("matrix.toml --baseline base.json").exit == 0
     project.write("test_it.py", REORDER_FIXED)
     vanished = project.run("matrix.toml --baseline base.json")

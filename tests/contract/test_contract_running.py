@@ -109,9 +109,7 @@ def test_fail_fast_accounts_for_the_rest(project):
 def test_workers_do_not_change_verdicts(project):
     project.write("test_it.py", REORDER)
     project.write("matrix.toml", REORDER_MATRIX)
-    one, many = (
-        [(c["id"], c["verdict"]) for c in project.run(f"matrix.toml -j {j}").cases()] for j in (1, 3)
-    )
+    one, many = ([(c["id"], c["verdict"]) for c in project.run(f"matrix.toml -j {j}").cases()] for j in (1, 3))
     assert one == many and len(one) == 54
 
 

@@ -127,9 +127,7 @@ class Project:
         if gpus:
             environment["LD_LIBRARY_PATH"] = str(self.nvml)
             environment["FAKE_GPUS"] = ";".join(CARDS[card] for card in gpus.split())
-        elif ctypes.util.find_library(
-            "nvidia-ml"
-        ):  # this host has a real one: stand in for "driver not loaded"
+        elif ctypes.util.find_library("nvidia-ml"):  # this host has a real one: stand in for "driver not loaded"
             environment |= {"LD_LIBRARY_PATH": str(self.nvml), "FAKE_INIT_RC": "9"}
         command = [*self.prefix, self.program, *shlex.split(args)]
         if report:

@@ -50,9 +50,7 @@ class Slurm:
 
 @contextlib.contextmanager
 def cluster(loopback):
-    munged, mungekey, controller, node, _ = need_programs(
-        "munged", "mungekey", "slurmctld", "slurmd", "sbatch"
-    )
+    munged, mungekey, controller, node, _ = need_programs("munged", "mungekey", "slurmctld", "slurmd", "sbatch")
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as daemons:
         folder = Path(name)
         folder.chmod(0o755)  # munge insists
@@ -63,9 +61,7 @@ def cluster(loopback):
         slurm = Slurm([*loopback, "env", f"SLURM_CONF={folder}/slurm.conf"])
 
         def start(*command):
-            daemon = daemons.enter_context(
-                subprocess.Popen([*slurm.prefix, *command], stderr=subprocess.DEVNULL)
-            )
+            daemon = daemons.enter_context(subprocess.Popen([*slurm.prefix, *command], stderr=subprocess.DEVNULL))
             daemons.callback(daemon.terminate)
 
         slurm(mungekey, "--create", f"--keyfile={folder}/key")

@@ -47,15 +47,8 @@ def body(site: Site) -> list[ast.AST]:
     if site.code.co_name == "<module>":
         return list(syntax.tree(site.path).body)
     steps = syntax.trail_at(site.path, site.code.co_firstlineno)
-    defining = next(
-        (step.node for step in steps if getattr(step.node, "name", None) == site.code.co_name), None
-    )
-    if (
-        defining is None
-        and steps
-        and isinstance(steps[-1].parent, syntax.FUNCTIONS)
-        and site.code.co_name[0] != "<"
-    ):
+    defining = next((step.node for step in steps if getattr(step.node, "name", None) == site.code.co_name), None)
+    if defining is None and steps and isinstance(steps[-1].parent, syntax.FUNCTIONS) and site.code.co_name[0] != "<":
         defining = steps[-1].parent  # written on one line
     return list(getattr(defining, "body", [step.node for step in steps[:1]]))
 
@@ -73,11 +66,7 @@ def resolve(site: Site, node: ast.AST) -> Any:
     value = site.look_up(node)
     if value is UNKNOWN and isinstance(node, ast.Name):
         return _imported(site, node.id)
-    if (
-        value is UNKNOWN
-        and isinstance(node, ast.Attribute)
-        and inspect.ismodule(owner := resolve(site, node.value))
-    ):
+    if value is UNKNOWN and isinstance(node, ast.Attribute) and inspect.ismodule(owner := resolve(site, node.value)):
         return vars(owner).get(node.attr, UNKNOWN)
     return value
 

@@ -16,31 +16,10 @@ from . import code
 
 _DEPTH = 6
 _PROBES = frozenset(
-    {
-        "find_spec",
-        "import_module",
-        "__import__",
-        "importorskip",
-        "which",
-        "exists",
-        "isfile",
-        "isdir",
-        "is_file",
-    }
-    | {
-        "is_dir",
-        "check_output",
-        "check_call",
-        "Popen",
-        "getoutput",
-        "find_library",
-        "cpu_count",
-        "virtual_memory",
-    }
+    {"find_spec", "import_module", "__import__", "importorskip", "which", "exists", "isfile", "isdir", "is_file"}
+    | {"is_dir", "check_output", "check_call", "Popen", "getoutput", "find_library", "cpu_count", "virtual_memory"}
 )
-_HOST_FACTS = frozenset(
-    {"__version__", "version_info", "CUDA_HOME", "sys.platform", "sys.modules", "os.name"}
-)
+_HOST_FACTS = frozenset({"__version__", "version_info", "CUDA_HOME", "sys.platform", "sys.modules", "os.name"})
 _HOST_MODULES = ("platform", "subprocess", "importlib")
 _DEVICE_WORDS = re.compile(
     r"cuda|cudnn|nccl|nvml|backend|device|driver|xpu|mps|available|supported|version|has_", re.IGNORECASE
@@ -94,10 +73,7 @@ def _of_outcome(site: Site, test: ast.expr, truth: bool) -> Leak | None:
 def _comes_out(site: Site, test: ast.expr, truth: bool) -> bool:
     """Runs a part of the suite's own condition once more."""
     try:
-        return (
-            bool(eval(compile(ast.Expression(test), site.path, "eval"), {**site.module, **site.local}))
-            == truth
-        )
+        return bool(eval(compile(ast.Expression(test), site.path, "eval"), {**site.module, **site.local})) == truth
     except BaseException:
         return False
 
@@ -129,9 +105,7 @@ class _Trace:
             elif isinstance(node, ast.Attribute):
                 if {node.attr, ast.unparse(node)} & _HOST_FACTS:
                     yield Leak(f"reads this host's {ast.unparse(node)}")
-                elif inspect.ismodule(owner := site.look_up(node.value)) and not callable(
-                    vars(owner).get(node.attr)
-                ):
+                elif inspect.ismodule(owner := site.look_up(node.value)) and not callable(vars(owner).get(node.attr)):
                     yield from self._of_global(site, owner, node.attr, depth)
                 elif ast.unparse(node.value) in ("self", "cls"):
                     yield from self._of_member(site, node.attr, depth)
@@ -192,9 +166,7 @@ class _Trace:
         for node in ast.walk(syntax.tree(site.path)) if self._is_new((site.path, "self", name)) else ():
             stored = isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Store)
             if stored and name in (getattr(node, "attr", None), getattr(node, "id", None)):
-                yield from self.of(
-                    site, _inputs(syntax.trail_at(site.path, getattr(node, "lineno", 0))), depth + 1
-                )
+                yield from self.of(site, _inputs(syntax.trail_at(site.path, getattr(node, "lineno", 0))), depth + 1)
 
     def _of_import(self, site: Site, node: ast.ImportFrom, name: str, depth: int) -> Iterator[Leak]:
         try:
@@ -242,7 +214,5 @@ def _failed_imports(attempt: ast.Try) -> Iterator[Leak]:
             loaded = node.level and any(name.endswith(f".{node.module}") for name in list(sys.modules))
             names = [] if loaded else [node.module]
         yield from (
-            Leak(f"depends on {name}, which cannot be imported here")
-            for name in names
-            if name not in sys.modules
+            Leak(f"depends on {name}, which cannot be imported here") for name in names if name not in sys.modules
         )

@@ -53,9 +53,7 @@ class Simulation(Witness):
     @pytest.hookimpl(hookwrapper=True, trylast=True, specname="pytest_runtest_makereport")
     def pytest_spare_the_traceback(self, item: pytest.Item) -> Generator[None]:
         """Formatting one takes longer than simulating the case."""
-        vars(item)["repr_failure"] = vars(item)["_repr_failure_py"] = lambda excinfo, style=None: (
-            excinfo.exconly()
-        )
+        vars(item)["repr_failure"] = vars(item)["_repr_failure_py"] = lambda excinfo, style=None: excinfo.exconly()
         yield
 
     def start(self, item: pytest.Item) -> None:
@@ -76,9 +74,7 @@ class Simulation(Witness):
         if isinstance(error, _SKIPS):
             self._doubt = doubt_about_skip(error, item)
         elif when == "setup":
-            self._doubt = (
-                f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
-            )
+            self._doubt = f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
         else:
             self._stopped_at = str(stack[-1]) if stack else "its first line"
             self._doubt = _guard_ahead(stack)
@@ -124,9 +120,7 @@ def _guards_of(item: pytest.Item) -> list[Site]:
 
 def _blind_guard(item: pytest.Item) -> str | None:
     """A guard that let the case through on an answer that the profile did not give."""
-    fixtures = (
-        origin.FIXTURES[name] for name in getattr(item, "fixturenames", ()) if name in origin.FIXTURES
-    )
+    fixtures = (origin.FIXTURES[name] for name in getattr(item, "fixturenames", ()) if name in origin.FIXTURES)
     passed = [(site, None) for site in [*_guards_of(item), *(s for f in fixtures for s in reach.within(f))]]
     marks = filter(None, map(declared.site_of, item.iter_markers("skipif")))
     conditions = [(site, syntax.declared_condition(site.steps, site.line)) for site in marks if site.steps]

@@ -44,10 +44,7 @@ def _on_the_way_out(steps: list[syntax.Step]) -> list[ast.AST]:
         if isinstance(step.parent, (ast.For, ast.While)):
             nodes += step.parent.body + step.parent.orelse
         elif isinstance(step.parent, ast.Try):
-            nodes += [
-                *(step.parent.handlers if step.block is step.parent.body else ()),
-                *step.parent.finalbody,
-            ]
+            nodes += [*(step.parent.handlers if step.block is step.parent.body else ()), *step.parent.finalbody]
     return nodes
 
 
@@ -66,9 +63,7 @@ def _owner(site: Site) -> object:
     return owner if isinstance(owner, type) else type(owner)
 
 
-def _search(
-    site: Site, statements: Iterable[ast.AST], depth: int, running: CodeType | None = None
-) -> Iterator[Site]:
+def _search(site: Site, statements: Iterable[ast.AST], depth: int, running: CodeType | None = None) -> Iterator[Site]:
     nodes = list(syntax.walk(statements))
     called = {
         node.func if isinstance(node, ast.Call) else node.exc
@@ -79,20 +74,13 @@ def _search(
         if not isinstance(node, (ast.Name, ast.Attribute)) or not isinstance(node.ctx, ast.Load):
             continue
         name, value = getattr(node, "attr", None) or getattr(node, "id", ""), code.resolve(site, node)
-        own_name = (
-            getattr(value, "__name__", None) if code.package_of(value) in ("_pytest", "unittest") else None
-        )
+        own_name = getattr(value, "__name__", None) if code.package_of(value) in ("_pytest", "unittest") else None
         if own_name in _SKIPS or (node in called and _sounds_like_a_skip(name) and not code.site_of(value)):
             yield dataclasses.replace(site, line=node.lineno)
         elif value is UNKNOWN:
             for namesake in _skipping_namesakes(len(sys.modules)).get(name, ()) if node in called else ():
                 yield from within(namesake, depth + 1) if namesake.code is not running else ()
-        elif (
-            callable(value)
-            and (callee := code.site_of(value))
-            and callee.code is not running
-            and _may_skip(callee)
-        ):
+        elif callable(value) and (callee := code.site_of(value)) and callee.code is not running and _may_skip(callee):
             yield from within(callee, depth + 1)
 
 
@@ -111,12 +99,7 @@ def _skipping_namesakes(modules_loaded: int) -> dict[str, list[Site]]:
     found: dict[str, list[Site]] = {}
     for module in list(sys.modules.values()):
         path = getattr(module, "__dict__", {}).get("__file__")
-        if (
-            isinstance(path, str)
-            and path.endswith(".py")
-            and paths.is_the_projects(path)
-            and _mentions_skipping(path)
-        ):
+        if isinstance(path, str) and path.endswith(".py") and paths.is_the_projects(path) and _mentions_skipping(path):
             for owner in (value for value in list(vars(module).values()) if issubclass(type(value), type)):
                 for name, method in vars(owner).items():
                     if not name.startswith("test") and (site := code.site_of(method, owner)):

@@ -39,9 +39,7 @@ def install_the_projects(names: list[str], machine: dict[str, Any]) -> None:
         try:
             simulate = importlib.import_module(name).simulate
         except (ImportError, AttributeError) as error:
-            raise LookupError(
-                f"adapters: {name!r} is no module with a function simulate(machine): {error}"
-            ) from None
+            raise LookupError(f"adapters: {name!r} is no module with a function simulate(machine): {error}") from None
         simulate(machine)
 
 
@@ -52,11 +50,7 @@ def _stop_at_compilers() -> None:
     @functools.wraps(start)
     def checked(self: Any, args: Any, *rest: Any, **options: Any) -> None:
         words = os.fsdecode(args).split() if isinstance(args, (str, bytes, os.PathLike)) else list(args)
-        if (
-            words
-            and os.path.basename(os.fsdecode(words[0])) in _COMPILERS
-            and not {"--version", "-V"} & set(words)
-        ):
+        if words and os.path.basename(os.fsdecode(words[0])) in _COMPILERS and not {"--version", "-V"} & set(words):
             self._child_created = False
             use_device()
         start(self, args, *rest, **options)

@@ -11,9 +11,7 @@ def adapt(cupy: Any, profile: Profile) -> None:
     class Device(Answers):
         def __init__(self, device: int | None = None) -> None:
             gpu = profile.gpu(device)
-            super().__init__(
-                id=gpu.ordinal, compute_capability=f"{gpu.major}{gpu.minor}", mem_info=(gpu.memory,) * 2
-            )
+            super().__init__(id=gpu.ordinal, compute_capability=f"{gpu.major}{gpu.minor}", mem_info=(gpu.memory,) * 2)
 
         def use(self) -> Device:
             profile.current = self.id
@@ -28,12 +26,7 @@ def adapt(cupy: Any, profile: Profile) -> None:
 
     def properties(device: int) -> dict[str, object]:
         gpu = profile.gpu(device)
-        return {
-            "name": gpu.name.encode(),
-            "major": gpu.major,
-            "minor": gpu.minor,
-            "totalGlobalMem": gpu.memory,
-        }
+        return {"name": gpu.name.encode(), "major": gpu.major, "minor": gpu.minor, "totalGlobalMem": gpu.memory}
 
     cupy.is_available = cupy.cuda.is_available = lambda: True
     cupy.cuda.Device = cupy.cuda.device.Device = Device

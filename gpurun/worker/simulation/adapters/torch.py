@@ -39,9 +39,7 @@ def adapt(torch: Any, profile: Profile) -> None:
     torch.cuda.device.__enter__ = enter
     torch.cuda.device.__exit__ = lambda context, *error: set_device(context.prev_idx)
     if hasattr(torch, "accelerator"):
-        vars(torch.accelerator).update(
-            queries, current_accelerator=lambda check_available=False: torch.device("cuda")
-        )
+        vars(torch.accelerator).update(queries, current_accelerator=lambda check_available=False: torch.device("cuda"))
     torch.backends.cuda.is_built = lambda: True
     torch.version.cuda = torch.version.cuda or profile.cuda
     _redirect_tensors(torch, profile)
@@ -58,9 +56,7 @@ def _redirect_tensors(torch: Any, profile: Profile) -> None:
         return use_device() if profile.in_body else "meta"
 
     def is_cuda(device: object) -> bool:
-        return type(device) is int or (
-            isinstance(device, (str, torch.device)) and str(device).startswith("cuda")
-        )
+        return type(device) is int or (isinstance(device, (str, torch.device)) and str(device).startswith("cuda"))
 
     def dispatch(self: object, function: Any, types: object, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -70,12 +66,7 @@ def _redirect_tensors(torch: Any, profile: Profile) -> None:
             kwargs = {**kwargs, "device": to_meta()}
         elif function is tensor.to and args[1:] and is_cuda(args[1]):
             args = (args[0], to_meta(), *args[2:])
-        elif (
-            redirected
-            and getattr(function, "__name__", "") == "__get__"
-            and function in disguise
-            and args[0].is_meta
-        ):
+        elif redirected and getattr(function, "__name__", "") == "__get__" and function in disguise and args[0].is_meta:
             return disguise[function]  # a guard may ask a tensor where it is
         return function(*args, **kwargs)
 

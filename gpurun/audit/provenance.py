@@ -1,0 +1,107 @@
+"""What a report says of the run that made it: enough to merge it, and to explain its findings elsewhere."""
+
+import datetime
+import os
+import shlex
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpurun.audit.report import AxisInfo, Command, Guard, RuleInfo, Run, SuiteInfo
+from gpurun.base import files
+from gpurun.matrix.rules import Rule
+from gpurun.matrix.suite import Suite
+from gpurun.plan.model import Plan
+from gpurun.plan.observations import Observations
+from gpurun.plan.selection import Selection
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """How gpurun was called."""
+
+    command: Command
+    suites: Sequence[Suite]
+    selection: Selection
+    challenge: bool = False
+    allow_empty: bool = False
+
+
+def describe_run(occasion: Occasion, plan: Plan, seen: Observations, guards: Sequence[Guard]) -> Run:
+    selection = occasion.selection
+    filters = {"-k": selection.keyword, "-m": selection.markexpr, "--": shlex.join(selection.pytest_args)}
+    started = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(seconds=seen.duration)
+    return Run(
+        id=uuid.uuid4().hex,
+        command=occasion.command,
+        machine=0,
+        started=started.isoformat(timespec="seconds"),
+        duration=seen.duration,
+        suites=[_describe_suite(suite, selection, plan, guards) for suite in occasion.suites],
+        shard=selection.shard,
+        filters={name: value for name, value in filters.items() if value},
+        axes={name: list(values) for name, values in selection.axes.items()},
+        unselected=plan.unselected,
+        other_shards=plan.other_shards,
+        workers=seen.workers,
+        resumed=seen.resumed,
+        interrupted=seen.interrupted,
+        allow_empty=occasion.allow_empty,
+        problems=seen.problems,
+        notes=seen.notes,
+        coverage=(seen.coverage.text.strip() or None) if seen.coverage else None,
+    )
+
+
+def _describe_suite(suite: Suite, selection: Selection, plan: Plan, guards: Sequence[Guard]) -> SuiteInfo:
+    functions = [case.function for case in plan.cases if case.variant.suite is suite and case.function]
+    named = {function.file for function in functions} | {g.file for g in guards if g.suite == suite.name and g.file}
+    packages = {file.partition("/")[0] for file in named if not (suite.root / file).exists()}
+    configured = suite.env or suite.pytest_args or suite.python or suite.launcher or suite.gpus is not None
+    return SuiteInfo(
+        name=suite.name,
+        matrix=files.displayed(suite.place.file) if suite.digest else None,
+        root=files.displayed(suite.root),
+        digest=suite.digest,
+        checkout=_from_repository(suite.root),
+        selected=selection.includes(suite),
+        standalone=not (configured or selection.pytest_args or any(function.supplied for function in functions)),
+        installed=sorted(packages - {""}),
+        architectures=[target.label for target in suite.architectures],
+        axes=[AxisInfo(axis.name, axis.kind.value, axis.target, list(axis.values)) for axis in suite.axes],
+        rules=[_describe_rule(rule, suite, plan) for rule in suite.rules],
+        tests_at=_position(suite, "tests"),
+        architectures_at=_position(suite, "architecture"),
+    )
+
+
+def _describe_rule(rule: Rule, suite: Suite, plan: Plan) -> RuleInfo:
+    return RuleInfo(
+        kind=rule.kind.value,
+        file=from_root(rule.place.file, suite),
+        line=rule.place.line,
+        when=rule.when.text,
+        reason=rule.reason,
+        reads_machine=rule.when.reads.machine,
+        most=rule.quota.of(plan.covered[suite, rule]) if rule.quota else None,
+    )
+
+
+def _position(suite: Suite, key: str) -> tuple[str | None, int | None]:
+    place = suite.places.get(key)
+    return (from_root(place.file, suite), place.line) if place else (None, None)
+
+
+def from_root(path: Path, suite: Suite) -> str:
+    path = path.parent.resolve() / path.name
+    return str(path.relative_to(suite.root) if path.is_relative_to(suite.root) else path)
+
+
+def _from_repository(root: Path) -> str:
+    """GitHub's own checkout comes first, since a submodule is a repository too."""
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or "/nowhere").resolve()
+    tops = [folder for folder in (root, *root.parents) if (folder / ".git").exists()]
+    if root.is_relative_to(workspace) and (workspace in tops or not tops):
+        return os.path.relpath(root, workspace)
+    return os.path.relpath(root, tops[0] if tops else Path.cwd())
