@@ -26,9 +26,28 @@ def test_ten_thousand_cases_give_a_page_that_is_green_and_then_red(project):
     text = project.read("ci/first.toml")
     assert len(text.splitlines()) < 40 and len(text) < 2000
     assert "m * n > 2200" in text and "m >= 45" in text and "param('bias') == None" in text
+    assert f"at tests/test_it.py:{project.line_of('tests/test_it.py', 'too large')}: m * n > 2200" in text
     assert project.run("ci/first.toml -j2").exit == 0
     project.write("tests/test_it.py", LARGE.replace("% 97 == 0", "% 97 < 2"))
     assert project.run("ci/first.toml -j2").exit == 4
+
+
+def test_a_guard_that_functions_reach_under_different_names(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        def need(backend):
+            if backend == "cudnn": pytest.skip("no " + backend)
+        @pytest.mark.parametrize("backend", ["cudnn", "triton"])
+        def test_a(backend): need(backend)
+        @pytest.mark.parametrize("engine", ["cudnn", "triton"])
+        def test_b(engine): need(engine)
+    """,
+    )
+    project.run("init --output first.toml", report=None)
+    expected = [case["expected"] for case in project.run("plan first.toml").cases()]
+    assert expected == ["either", "run", "either", "run"]
 
 
 def test_whole_files_empty_sets_and_filters(project):

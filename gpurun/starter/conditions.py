@@ -1,7 +1,7 @@
 """Finds a short expression that is true for a guard's cases, and for no case that ran."""
 
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -11,6 +11,7 @@ from gpurun.audit.report import Case
 
 _MOST_TERMS = 6
 _MOST_CHOICES = 4
+_MOST_WORDS = 12
 _LONGEST_VALUE = 48
 
 Cases = int  # a set of cases, one bit each
@@ -81,6 +82,11 @@ def _tests(cases: Sequence[Case], skipped: int, spell: Callable[[str], str]) -> 
         column = {n: case.params[name] for n, case in enumerate(cases) if case.params and name in case.params}
         yield from _about(spell(name), column, skipped, nested=True)
     yield from _about("test.name", dict(enumerate(map(name_of, cases))), skipped, nested=False)
+    # Where functions call one parameter by different names, its value is still in their ids.
+    values = (v for case in cases[:skipped] for name, v in (case.params or {}).items() if name not in names)
+    for word, _ in Counter(value for value in values if isinstance(value, str)).most_common(_MOST_WORDS):
+        if len(word) <= _LONGEST_VALUE:
+            yield _Test(f"{word!r} in test.id", sum(1 << n for n, case in enumerate(cases) if word in case.nodeid))
 
 
 def name_of(case: Case) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
-from tomlkit.items import Item, Table
+from tomlkit.items import AoT, Item, Table
 
 from gpurun.audit.report import Report
 from gpurun.base.words import counted, first_line
@@ -35,7 +35,7 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
             table.add(axis.name, axis.values if axis.complete else loose)
         document.add("axes", table)
 
-    tables: dict[str, list[Table]] = defaultdict(list)
+    tables: dict[str, AoT] = defaultdict(tomlkit.aot)
     for function in dict.fromkeys(c.function for c in report.cases if c.verdict == "missing" and c.extent == "case"):
         file, name = function.partition("::")[0], function.rpartition("::")[2]
         when = _text(f"test.file == {file!r} and test.name == {name!r}")
@@ -44,7 +44,7 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
     for rule in map(finder.rule, report.guards):
         tables[rule.kind].append(_table(rule))
     for kind, its_tables in tables.items():
-        document.add(kind, tomlkit.item(its_tables))
+        document.add(kind, its_tables)
     return tomlkit.dumps(document)
 
 

@@ -71,7 +71,7 @@ class Finder:
             return False
         for case in self._report.cases:
             self._scope.params = case.params or {}
-            self._scope.names = {"test.file": case.file}
+            self._scope.names = {"test.file": case.file, "test.id": case.nodeid}
             if case.extent == "case":
                 self._scope.names["test.name"] = conditions.name_of(case)
             value = self._scope.evaluate(parsed)
@@ -109,7 +109,7 @@ def _pattern(messages: list[str]) -> str | None:
     lines = list(dict.fromkeys(message.strip().partition("\n")[0] for message in messages))
     starts = list(dict.fromkeys(_literal(line[:60]) for line in lines))
     shared = max(os.path.commonprefix(lines), os.path.commonprefix([line[::-1] for line in lines])[::-1], key=len)
-    if len(starts) > 1 and len(shared.strip()) >= 12:
+    if len(starts) > 1 and len(shared.strip()) >= (12 if len(starts) > 3 else 30):
         return _literal(shared.strip()[:60])
     return "|".join(starts) if all(starts) and len(starts) <= 3 else None
 
