@@ -54,10 +54,10 @@ def test_by_keyboard_alone(show):
     page.focus("#columns")
     for key in ("Tab", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#clear")).to_have_text("Clear: cp_size=4, stripe_size=4")
+    expect(page.locator("#clear")).to_have_text("Clear: layout=sbhd, cp_size=4")
     page.keyboard.press("/")
     page.keyboard.type("SHORT level=l2")
-    expect(page.locator("#count")).to_have_text("2 of 54 cases")
+    expect(page.locator("#count")).to_have_text("3 of 54 cases")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

@@ -15,6 +15,7 @@ from gpurun.starter.axes import FoundAxis, is_plain_name
 from gpurun.worker.messages import Facts
 
 _MOST_NAMES = 5
+_MOST_FILES = 2
 _LONGEST = 400
 
 
@@ -86,7 +87,9 @@ def _scope(skipped: Sequence[Case], cases: Sequence[Case]) -> tuple[str | None, 
     files = list(dict.fromkeys(case.file for case in skipped))
     names = list(dict.fromkeys(map(conditions.name_of, skipped)))
     in_files = _among("test.file", files) if len(files) <= _MOST_NAMES else None
-    if len(names) > _MOST_NAMES or any(case.extent != "case" for case in skipped):
+    whole_files = any(case.extent != "case" for case in skipped)
+    if whole_files or len(names) > _MOST_NAMES:
+        in_files = in_files if whole_files or len(files) <= _MOST_FILES else None
         return in_files, lambda case: not in_files or case.file in files
     namesakes = any(case.file not in files and conditions.name_of(case) in names for case in cases)
     in_files = in_files if namesakes else None

@@ -157,18 +157,33 @@ function caseRow(position) {
 
 // Start
 
-function firstDimensions() {
-  const varied = data.dimensions.flatMap((one, index) => (one.values.length > 1 ? [index] : []));
-  const [machine, suite] = [0, 1];
-  if (varied.includes(machine)) return [varied[1] ?? suite, machine];
-  return [varied[0] ?? suite, varied[1] ?? machine];
+// How well a dimension's values separate the cases of the worst status from the rest.
+function separation(dimension) {
+  const [[worst]] = present;
+  const groups = dimension.values.map(() => ({ all: 0, worst: 0 }));
+  for (const position of everyCase) {
+    groups[dimension.at[position]].all += 1;
+    groups[dimension.at[position]].worst += data.status[position] === worst;
+  }
+  return groups.reduce((sum, group) => sum + group.worst ** 2 / group.all, 0);
 }
 
+function firstDimensions() {
+  const [machine, suite] = [0, 1];
+  const varied = data.dimensions.flatMap((one, index) => (one.values.length > 1 ? [index] : []));
+  const small = varied.filter((index) => data.dimensions[index].values.length <= 12);
+  const scores = new Map(small.map((index) => [index, separation(data.dimensions[index])]));
+  const [best, next] = small.filter((index) => index !== machine).sort((a, b) => scores.get(b) - scores.get(a));
+  if (varied.includes(machine)) return [varied.includes(suite) ? suite : (best ?? suite), machine];
+  return [best ?? varied[0] ?? suite, next ?? machine];
+}
+
+const present = tally(everyCase);
+const first = firstDimensions();
 ["rows", "columns"].forEach((id, which) => {
   byId(id).append(...data.dimensions.map((one, index) => element("option", { value: index }, one.name)));
-  Object.assign(byId(id), { value: firstDimensions()[which], onchange: drawMap });
+  Object.assign(byId(id), { value: first[which], onchange: drawMap });
 });
-const present = tally(everyCase);
 byId("legend").append(...present.map(([status]) => badge(status)));
 byId("status").append(
   element("option", { value: "" }, "any"),
