@@ -165,6 +165,25 @@ def is_a_worker_of(project, pid):
         return False
 
 
+def test_a_signal_that_reaches_the_worker_first_is_still_an_interrupt(project):
+    project.write(
+        "test_it.py",
+        """
+        import os, time
+        def test_it():
+            with open("pid", "w") as file:
+                print(os.getpid(), file=file)
+            time.sleep(80)
+    """,
+    )
+    process = project.start("matrix.toml")
+    wait_until(lambda: project.lines("pid"))
+    os.kill(int(project.read("pid")), signal.SIGTERM)
+    wait_until(lambda: gone(project.read("pid").strip()))
+    process.terminate()
+    project.finish(process).expect(130, not_run=1)
+
+
 def test_nothing_outlives_a_killed_supervisor(project):
     project.write(
         "test_it.py",

@@ -51,6 +51,7 @@ def test_from_a_finding_and_a_cell_to_their_cases(show):
 
 def test_by_keyboard_alone(show):
     page = show(REORDER, REORDER_MATRIX)
+    page.select_option("#columns", label="cp_size")
     page.focus("#columns")
     for key in ("Tab", "ArrowDown", "ArrowRight", "Enter"):
         page.keyboard.press(key)

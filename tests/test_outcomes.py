@@ -9,7 +9,7 @@ from support.suites import EVERY_OUTCOME, GRID
 
 def test_outcomes_and_order_are_pytests(project):
     project.write("test_it.py", EVERY_OUTCOME)
-    command = [sys.executable, "-m", "pytest", "-v", "-p", "no:randomly"]
+    command = [sys.executable, "-m", "pytest", "-v"]
     plain = subprocess.run(command, cwd=project.root, capture_output=True, text=True).stdout
     theirs = dict(re.findall(r"^test_it.py::(?:\w+::)?(\S+) ([A-Z]+)", plain, re.MULTILINE))
     words = {"xfailed": "XFAIL", "xpassed": "XPASS"}
@@ -202,6 +202,12 @@ def test_a_folder_that_skips_or_fails_is_one_record(project):
             "c/test_exits.py": "error",
             "test_it": "passed",
         }
+
+
+def test_an_option_that_a_broken_conftest_defines_names_the_conftests_error(project):
+    project.write("conftest.py", "import moved_away\ndef pytest_addoption(parser): parser.addoption('--backend')")
+    project.write("test_it.py", GRID)
+    project.run("matrix.toml -- --backend=a").refused("--backend", "moved_away")
 
 
 def test_node_ids_run_in_the_order_given_and_a_wrong_one_is_missing(project):

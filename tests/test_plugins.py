@@ -1,6 +1,8 @@
 """Beside the pytest plugins that GPU projects use."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -9,8 +11,23 @@ from support.suites import GRID
 AUTOLOAD = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": ""}
 
 
+@pytest.fixture(scope="module")
+def randomly(tmp_path_factory):
+    """Kept out of our own environment, where it would shuffle every suite that gpurun is tried on."""
+    folder = tmp_path_factory.mktemp("randomly")
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, "pytest-randomly"]
+    subprocess.run(command, check=True)
+    return AUTOLOAD | {"PYTHONPATH": str(folder)}
+
+
+def test_one_job_keeps_the_order_that_pytest_randomly_chose(project, randomly):
+    project.write("test_it.py", GRID)
+    planned = [case["params"]["n"] for case in project.run("matrix.toml -- --randomly-seed=1", env=randomly).cases()]
+    assert list(map(int, project.lines("runs.log"))) == planned != sorted(planned)
+
+
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_all_of_them_at_once(project, jobs):
+def test_all_of_them_at_once(project, randomly, jobs):
     project.write("pytest.ini", "[pytest]\naddopts = -n 2 --dist loadfile --lf --sw")
     project.write(
         "test_it.py",
@@ -37,7 +54,7 @@ def test_all_of_them_at_once(project, jobs):
             assert n == n
     """,
     )
-    result = project.run(f"audit -j{jobs}", env=AUTOLOAD).expect(1, ran=2, skipped_wrongly=2)
+    result = project.run(f"audit -j{jobs}", env=randomly).expect(1, ran=2, skipped_wrongly=2)
     assert result.outcomes() == {
         "test_flaky": "passed",
         "test_slow": "failed",

@@ -80,8 +80,6 @@ def test_a_killed_job_loses_no_finished_result(project, slurm):
 def test_a_preempted_job_resumes(project, slurm):
     process, job, _ = half_way(project)
     slurm("scontrol", "requeue", job)
-    wait_until(lambda: slurm("squeue", "--noheader", "--format=%T") == ["PENDING"])
-    slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # instead of in two minutes
     project.finish(process, timeout=300).expect(0, ran=6)
     assert project.lines("runs.log") == list("0123345")
 

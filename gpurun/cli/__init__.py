@@ -13,7 +13,8 @@ from gpurun.cli.commands import gpurun
 
 def main() -> NoReturn:
     """The one place where errors become exit codes."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):  # a shell's background jobs start with the first ignored
+        signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a log may be ASCII

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gpurun.base.errors import IncompleteError
+from gpurun.base.errors import IncompleteError, InputError
 from gpurun.plan.variants import Collected, Variant
 from gpurun.runner import postmortem
 from gpurun.runner.crew import Crew, Ended, Overdue
@@ -14,7 +14,7 @@ from gpurun.runner.lifecycle import StartFailure, collection_timeout
 from gpurun.runner.nursery import Nursery
 from gpurun.runner.recipes import Setting
 from gpurun.runner.tasks import together
-from gpurun.worker.messages import Collecting, Coverage, Facts, Found, Job, Ready, Stop, Uncollected, Unforkable
+from gpurun.worker.messages import Collecting, Coverage, Facts, Found, Job, Ready, Result, Stop, Uncollected, Unforkable
 
 _IDLE_TEMPLATES = 8
 _TRIES = 3
@@ -56,6 +56,10 @@ async def collect(
         listener = _Listener(on_unforkable)
         try:
             crew = await nursery.start(setting, job, listener)
+        except InputError as refusal:
+            # An option is unknown if the conftest.py that defines it did not load.
+            causes = (f"\n{one.nodeid} did not load: {_cause(one.result)}" for one in listener.collected.uncollected)
+            raise InputError(str(refusal) + "".join(causes)) from None
         except StartFailure as failure:
             if not failure.crew.ranks:
                 raise IncompleteError(f"The interpreter or launcher of {setting.variant} {failure}") from None
@@ -70,6 +74,10 @@ async def collect(
         else:
             listener.collected.uncollected[:0] = fatal
             return listener.collected, crew
+
+
+def _cause(result: Result) -> str | None:
+    return result.guard.message if result.guard else result.message
 
 
 class _Listener:

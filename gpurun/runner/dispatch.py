@@ -44,6 +44,10 @@ class Dispatcher:
     def halted(self) -> bool:
         return 0 < self._maxfail <= self.failures
 
+    @property
+    def interrupted(self) -> bool:
+        return self._nursery.hub.interrupted
+
     async def run(self, tasks: Iterable[Task]) -> None:
         self._add(tasks)
         try:
@@ -56,7 +60,7 @@ class Dispatcher:
                 while self._ended:
                     self._ended.pop().result()  # raises what it raised
         finally:
-            if self._nursery.hub.interrupted:  # each worker first takes in what it has heard
+            if self.interrupted:  # each worker first takes in what it has heard
                 await asyncio.gather(*self._workers, return_exceptions=True)
             await cancel([*self._workers, *self._ended])
             self._account()
@@ -153,7 +157,7 @@ class Dispatcher:
         return False
 
     def _account(self) -> None:
-        for lane in () if self.halted or self._nursery.hub.interrupted else self._lanes:
+        for lane in () if self.halted or self.interrupted else self._lanes:
             if left := len(lane.pending):
                 cause = f": the last one {lane.failed_starts[-1]}" if lane.failed_starts else "."
                 self.problems.append(f"{counted(left, 'case')} of {lane.variant} found no worker{cause}")

@@ -1,12 +1,14 @@
 """One worker's time at work: hands it cases, and accounts for each whatever becomes of the worker."""
 
+import asyncio
+import signal
 import time
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from gpurun.runner import postmortem, ranks
-from gpurun.runner.crew import Crew, Ended, Overdue
+from gpurun.runner.crew import Crew, Ended, Interrupted, Overdue
 from gpurun.runner.lanes import BATCH_SECONDS, Claim, Lane, Task
 from gpurun.worker.messages import Began, Finished, Result, Run, Started, Stop, Want
 
@@ -16,6 +18,9 @@ _GRACE_SECONDS = 10
 class Foreman(Protocol):
     @property
     def halted(self) -> bool: ...
+
+    @property
+    def interrupted(self) -> bool: ...
 
     def finish(self, task: Task, result: Result | None, crew: Crew, claim: Claim) -> bool:
         """Takes a case's result, or None if the worker lacked it. Says whether the worker may go on."""
@@ -137,6 +142,10 @@ class Shift:
         if isinstance(event, Overdue) or crew.size > 1:
             await crew.dump_stacks()
         await crew.kill()
+        if event == Ended(-signal.SIGTERM):
+            await asyncio.sleep(1)  # Slurm and systemd signal every process, and ours may be still to come
+        if self._foreman.interrupted:
+            raise Interrupted
         if not attempt:
             return
         results, elapsed = attempt.so_far, time.monotonic() - attempt.since

@@ -39,6 +39,7 @@ def _processes(marker: bytes) -> Iterator[tuple[int, int, int, bool]]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # as when a whole job is told to end
     sys.stdin.buffer.read()  # returns when the supervisor's end of the pipe closes
     end_processes(b"\0" + os.fsencode(sys.argv[1]))
 

@@ -105,6 +105,7 @@ class Session:
         overrides.separate_basetemp(config, link)
         if link.job.lift:
             self.observer.witnesses.append(lifting.Challenge(link.job.lift))
+        os.truncate(link.path("log"), 0)  # so that a crash is not shown with pytest's banner
         Executor(link, catalogue.items, self.observer).run(config, order)
         return True
 
