@@ -21,6 +21,9 @@ TIMED = (
     @pytest.mark.parametrize("n", range(6))
     def test_it(n):
         start = time.time()
+        log("workers", os.getpid())
+        while len(set(open("workers"))) < int(os.environ.get("AT_LEAST", 1)):
+            time.sleep(0.01)
         time.sleep(0.4)
         log("use", n, os.environ.get("CUDA_VISIBLE_DEVICES"), start, time.time())
 """
@@ -179,14 +182,14 @@ def test_threads_and_preallocation_are_capped_unless_set(project, monkeypatch, j
 def test_cases_share_a_device_only_while_they_fit(project):
     project.write("test_it.py", TIMED)
     project.matrix("gpus = 1\nmemory = '50GB'")
-    project.run("matrix.toml -j4", gpus="h100 h100").expect(0, ran=6)
+    project.run("matrix.toml -j4", gpus="h100 h100", env={"AT_LEAST": "2"}).expect(0, ran=6)
     assert overlaps(project) and all(a[1] != b[1] for a, b in overlaps(project))
 
 
 def test_an_exclusive_case_has_nothing_beside_it(project):
     project.write("test_it.py", TIMED)
     project.matrix("exclusive = 'n == 2'")
-    project.run("matrix.toml -j3").expect(0, ran=6)
+    project.run("matrix.toml -j3", env={"AT_LEAST": "2"}).expect(0, ran=6)
     assert overlaps(project) and all("2" not in (a[0], b[0]) for a, b in overlaps(project))
 
 

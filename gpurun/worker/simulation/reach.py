@@ -93,7 +93,7 @@ def _may_skip(site: Site) -> bool:
     return paths.is_the_projects(site.path) or "test" in paths.shown(site.path).lower()
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=1)  # until another module is loaded
 def _skipping_namesakes(modules_loaded: int) -> dict[str, list[Site]]:
     """For a call on an object that does not exist yet: the project's methods by name, where they may skip."""
     found: dict[str, list[Site]] = {}
