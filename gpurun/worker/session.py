@@ -107,6 +107,7 @@ class Session:
             self.observer.witnesses.append(lifting.Challenge(link.job.lift))
         os.truncate(link.path("log"), 0)  # so that a crash is not shown with pytest's banner
         Executor(link, catalogue.items, self.observer).run(config, order)
+        config.option.tbstyle = "no"  # nobody reads pytest's list of failures, which takes quadratic time
         return True
 
     def _gather(self, facts: Facts, catalogue: Catalogue, config: pytest.Config) -> None:
