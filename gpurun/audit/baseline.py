@@ -23,7 +23,6 @@ def mark_known(report: Report, baseline: Report) -> None:
 
 def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
     report = evidence.report
-    guard_of = {position: guard for guard in report.guards for position in guard.cases}
     for architecture in dict.fromkeys(m.architecture for m in report.machines if not m.simulated):
         before = {case.id: case for _, case in _on(baseline, architecture) if case.verdict in RAN}
         now = _on(report, architecture)
@@ -35,7 +34,7 @@ def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
         for group in findings.grouped(report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)):
             message = f"They ran on {architecture} in the baseline, and now skip. {_ADVICE}"
             message = findings.all_have(evidence, [report.cases[n] for n in group]) + message
-            finding = findings.at_guard(evidence, "stopped_running", group, message, guard_of[group[0]])
+            finding = findings.at_guard(evidence, "stopped_running", group, message, evidence.guard_of[group[0]])
             finding.severity = "error"
             yield finding
         yield from _gone(report, baseline, architecture, before, [case for _, case in now])
@@ -62,7 +61,7 @@ def _gone(
         if sought and not any(one.suite == case.suite and stands_for(one, case.nodeid, case.cell) for one in elsewhere):
             gone[case.suite, case.file].append(case)
     for (suite, file), cases in gone.items():
-        names = listed(dict.fromkeys(case.function.rpartition("::")[2] for case in cases), 4)
+        names = listed(dict.fromkeys(case.name for case in cases), 4)
         message = f"They ran on {architecture} in the baseline, and are gone: {names}. {_ADVICE}"
         yield Finding("stopped_running", "error", len(cases), message, file, None, suite, example=cases[0].nodeid)
 

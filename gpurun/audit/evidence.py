@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from gpurun.audit.report import Case, Report, RuleInfo
+from gpurun.audit.report import Case, Guard, Report, RuleInfo
 from gpurun.base.words import assignments, listed
 from gpurun.matrix import values
 from gpurun.plan.variants import as_option
@@ -24,6 +24,11 @@ class Evidence:
         for case in self.report.cases:
             groups[case.suite, case.function].append(case)
         return groups
+
+    @cached_property
+    def guard_of(self) -> dict[int, Guard]:
+        """By the position of a case that skipped."""
+        return {position: guard for guard in self.report.guards for position in guard.cases}
 
     def rules(self, case: Case) -> list[RuleInfo]:
         rules = self._rules.get((case.machine, case.suite), [])

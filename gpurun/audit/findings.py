@@ -119,7 +119,7 @@ def wrong_runs(evidence: Evidence) -> Iterator[Finding]:
     for group in grouped(report, wrong, lambda c: (c.verdict, c.suite, c.rules[:1], c.why, c.known)):
         cases = [report.cases[n] for n in group]
         case, rule = cases[0], next(iter(evidence.rules(cases[0])), None)
-        functions = listed(dict.fromkeys(one.function.rpartition("::")[2] for one in cases), 4)
+        functions = listed(dict.fromkeys(one.name for one in cases), 4)
         source = f"The rule at {report.place(case.suite, rule.file, rule.line)}" if rule else "A rule"
         reason = f" ({rule.reason})" if rule and rule.reason else ""
         if case.verdict == "wrong_path":

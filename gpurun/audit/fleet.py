@@ -39,7 +39,6 @@ def _never_ran(evidence: Evidence) -> Iterator[Finding]:
         if id not in opened and not any(_is_accounted_for(evidence, case) for case in cases):
             lost.append(next((n for n in positions if report.cases[n].skip), positions[0]))
 
-    guard_of = {position: guard for guard in report.guards for position in guard.cases}
     seen_on = {case.id: [report.cases[n] for n in idle[case.id]] for case in (report.cases[n] for n in lost)}
 
     def cause(case: Case) -> object:
@@ -53,8 +52,8 @@ def _never_ran(evidence: Evidence) -> Iterator[Finding]:
         message += f"No machine of the fleet runs {'them' if group[1:] else 'it'}"
         message += f" (seen on {evidence.architectures(records)})"
         message += f": it {cases[0].why}." if cases[0].verdict == "elsewhere" else "."
-        if group[0] in guard_of:
-            finding = findings.at_guard(evidence, "never_ran", group, message, guard_of[group[0]])
+        if group[0] in evidence.guard_of:
+            finding = findings.at_guard(evidence, "never_ran", group, message, evidence.guard_of[group[0]])
         else:
             finding = findings.about(evidence, "never_ran", group, message)
         finding.severity = "warning" if all(record.known for record in records) else "error"

@@ -90,6 +90,11 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
         return file + separator + name.partition("[")[0]
 
     @property
+    def name(self) -> str:
+        """The function's own, as a rule's `test.name` has it."""
+        return self.function.rpartition("::")[2]
+
+    @property
     def failed(self) -> bool:
         return self.outcome in FAILURES
 

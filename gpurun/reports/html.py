@@ -29,8 +29,7 @@ def render(report: Report) -> bytes:
     )
     environment.globals |= {"text": text, "tables": tables, "counted": counted, "first_line": first_line}
     environment.filters["assignments"] = assignments
-    errors = [finding for finding in report.findings if finding.severity == "error"]
-    cards = [*errors, *tables.failures(report), *report.findings[len(errors) :]]
+    cards = tables.by_urgency(report)
     groups = [finding.cases for finding in cards[:_MOST_CARDS]] + [g.cases for g in report.guards[:_MOST_CARDS]]
     script = (_PAGE / "page.js").read_text(encoding="utf-8")
     page = environment.get_template("page.html").render(

@@ -32,8 +32,7 @@ def _blocks(report: Report) -> Iterator[str]:
         yield f"> {text.SIMULATION} Decided: {_prose(shares)}."
     yield from (f"> **Incomplete:** {_prose(problem)}" for problem in report.problems[:10])
     yield _table(report, tables.suites_by_machine(report))
-    errors = [finding for finding in report.findings if finding.severity == "error"]
-    for finding in (*errors, *tables.failures(report), *report.findings[len(errors) :]):
+    for finding in tables.by_urgency(report):
         yield "\n\n".join(_finding(report, finding))
 
 

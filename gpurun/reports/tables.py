@@ -107,6 +107,12 @@ def failures(report: Report) -> list[Finding]:
     return found
 
 
+def by_urgency(report: Report) -> list[Finding]:
+    """Error findings, then failures, then warnings."""
+    errors = [finding for finding in report.findings if finding.severity == "error"]
+    return [*errors, *failures(report), *report.findings[len(errors) :]]
+
+
 def guard_tally(report: Report, guard: Guard) -> str:
     """As in `3 skipped correctly; without it: 3 failed`."""
     cases = [report.cases[position] for position in guard.cases]

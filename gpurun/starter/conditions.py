@@ -81,16 +81,12 @@ def _tests(cases: Sequence[Case], skipped: int, spell: Callable[[str], str]) -> 
     for name in names:
         column = {n: case.params[name] for n, case in enumerate(cases) if case.params and name in case.params}
         yield from _about(spell(name), column, skipped, nested=True)
-    yield from _about("test.name", dict(enumerate(map(name_of, cases))), skipped, nested=False)
+    yield from _about("test.name", dict(enumerate(case.name for case in cases)), skipped, nested=False)
     # Where functions call one parameter by different names, its value is still in their ids.
     values = (v for case in cases[:skipped] for name, v in (case.params or {}).items() if name not in names)
     for word, _ in Counter(value for value in values if isinstance(value, str)).most_common(_MOST_WORDS):
         if len(word) <= _LONGEST_VALUE:
             yield _Test(f"{word!r} in test.id", sum(1 << n for n, case in enumerate(cases) if word in case.nodeid))
-
-
-def name_of(case: Case) -> str:
-    return case.function.rpartition("::")[2]
 
 
 def _about(subject: str, column: dict[int, Any], skipped: int, *, nested: bool) -> Iterator[_Test]:

@@ -74,7 +74,7 @@ class Finder:
             self._scope.params = case.params or {}
             self._scope.names = {"test.file": case.file, "test.id": case.nodeid}
             if case.extent == "case":
-                self._scope.names["test.name"] = conditions.name_of(case)
+                self._scope.names["test.name"] = case.name
             value = self._scope.evaluate(parsed)
             holds = value is not LACKING and bool(value)
             if isinstance(value, Failure) or (case.id in wanted and not holds) or (exactly and holds and not case.skip):
@@ -85,17 +85,17 @@ class Finder:
 def _scope(skipped: Sequence[Case], cases: Sequence[Case]) -> tuple[str | None, Callable[[Case], bool]]:
     """The functions or files that the guard acts in, if they are few."""
     files = list(dict.fromkeys(case.file for case in skipped))
-    names = list(dict.fromkeys(map(conditions.name_of, skipped)))
+    names = list(dict.fromkeys(case.name for case in skipped))
     in_files = _among("test.file", files) if len(files) <= _MOST_NAMES else None
     whole_files = any(case.extent != "case" for case in skipped)
     if whole_files or len(names) > _MOST_NAMES:
         in_files = in_files if whole_files or len(files) <= _MOST_FILES else None
         return in_files, lambda case: not in_files or case.file in files
-    namesakes = any(case.file not in files and conditions.name_of(case) in names for case in cases)
+    namesakes = any(case.file not in files and case.name in names for case in cases)
     in_files = in_files if namesakes else None
     return (
         _both(in_files, _among("test.name", names)),
-        lambda case: (not in_files or case.file in files) and conditions.name_of(case) in names,
+        lambda case: (not in_files or case.file in files) and case.name in names,
     )
 
 
