@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import gpurun
-from gpurun.audit import verdicts
+from gpurun.audit import simulated, verdicts
 from gpurun.audit.provenance import Occasion, describe_run, from_root
 from gpurun.audit.report import FORMAT, Case, Failure, Finding, Guard, Rank, Report, Severity, Skip
 from gpurun.hardware import architectures
@@ -13,7 +13,7 @@ from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
-from gpurun.worker.messages import FAILURES, Result, bounded
+from gpurun.worker.results import FAILURES, Result, bounded
 
 
 def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping[Path, Suite]) -> Report:
@@ -59,24 +59,21 @@ def _case(
         why=decision.why,
     )
     if result:
-        _add_result(case, result, simulated=occasion.command == "simulate")
+        if guard := result.guard:
+            case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
+        _add_result(case, simulated.as_reported(result) if occasion.command == "simulate" else result)
         case.note = note or case.note
     return case
 
 
-def _add_result(case: Case, result: Result, *, simulated: bool) -> None:
+def _add_result(case: Case, result: Result) -> None:
     case.outcome, case.duration = result.outcome, result.duration
     case.note, case.output = result.note, result.output
-    if guard := result.guard:
-        case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
-    if simulated:  # that a case fails without its device says nothing
-        case.outcome = "not_run" if not guard or result.outcome in FAILURES else result.outcome
-        case.output = result.detail
-    elif result.outcome in FAILURES:
+    if result.outcome in FAILURES:
         case.failure = Failure(result.message or result.outcome, result.file, result.line, result.detail)
-    elif result.outcome == "not_run":
+    elif result.outcome == "not_run" and result.message:
         case.why = result.message
-    if result.poisoned and not simulated:
+    if result.poisoned:
         case.note = "It left the CUDA context unusable, so its worker was replaced."
     if result.ranks:
         case.ranks = [_rank(number, one) for number, one in enumerate(result.ranks)]

@@ -11,7 +11,7 @@ from gpurun.base.errors import InputError
 from gpurun.hardware.machine import Machine
 from gpurun.plan.model import Expected, Extent
 from gpurun.plan.selection import Shard
-from gpurun.worker.messages import FAILURES, Outcome
+from gpurun.worker.results import FAILURES, Outcome
 
 FORMAT = 1
 Verdict = Literal[

@@ -4,10 +4,12 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gpurun.audit import simulated
 from gpurun.audit.report import Challenge, Command, Verdict
 from gpurun.matrix.rules import Kind, Rule
 from gpurun.plan.model import PlannedCase
-from gpurun.worker.messages import FAILURES, Result
+from gpurun.worker.evidence import Calls, Inconclusive
+from gpurun.worker.results import Result
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def decide(
         return Decision("elsewhere" if case.expected == "elsewhere" else "missing", why=case.why)
     if result is None:
         return _NOT_RUN
-    if command == "simulate" and (doubt := _doubt(case, result)):
+    if command == "simulate" and (doubt := simulated.doubt(case, result)):
         return Decision("undetermined", why=doubt)
     if result.guard and command == "audit":
         return Decision("skipped_wrongly" if challenge == "passed" else "undetermined")
@@ -38,14 +40,8 @@ def decide(
     if case.expected == "skip":
         return Decision("ran_wrongly", [rule for rule in case.rules if rule.kind is Kind.SKIP])
     if case.rules and result.outcome in ("passed", "xpassed") and command != "simulate":
-        return _on_pass(case, result.called or [])
+        return _on_pass(case, (result.evidence.find(Calls) or Calls([])).names)
     return _RAN
-
-
-def _doubt(case: PlannedCase, result: Result) -> str | None:
-    at = f" at {result.file}:{result.line}" if result.line else ""
-    lost = result.outcome in FAILURES and f"it failed on this host{at}: {result.message}"
-    return result.doubt or case.doubt or lost or None
 
 
 def _on_skip(case: PlannedCase, message: str, today: datetime.date) -> Decision:
@@ -71,7 +67,8 @@ def _on_pass(case: PlannedCase, called: list[str]) -> Decision:
 
 def challenged(result: Result, rerun: Result | None) -> tuple[Challenge | None, str | None]:
     """What became of a skipped case without its guard, and why."""
-    if result.guard and (objection := result.guard.unliftable or (rerun and rerun.doubt)):
+    inconclusive = rerun.evidence.find(Inconclusive) if rerun else None
+    if result.guard and (objection := result.guard.unliftable or (inconclusive and inconclusive.why)):
         return "unliftable", f"Its guard cannot be lifted: {objection}."
     if rerun is None or rerun.outcome == "not_run":
         return None, None

@@ -14,7 +14,7 @@ from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.scope import LACKING, Failure, Scope
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant, shortfall
-from gpurun.worker.messages import Function, Item
+from gpurun.worker.results import Function, Item
 
 
 def admit(plan: Plan, selection: Selection, case: PlannedCase, *, selected: bool = True) -> None:

@@ -11,7 +11,7 @@ from gpurun.matrix.rules import Rule
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Variant
-from gpurun.worker.messages import Function, Item, Uncollected
+from gpurun.worker.results import Function, Item, Uncollected
 
 Expected = Literal["run", "skip", "either", "elsewhere", "missing"]
 Extent = Literal["case", "path", "suite"]  # what a record stands for

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from gpurun.matrix.suite import Suite
-from gpurun.worker.messages import Coverage, Result
+from gpurun.worker.results import Coverage, Result
 
 
 @dataclass

@@ -8,7 +8,7 @@ from gpurun.audit.report import RAN, WRONG, Case, Report
 from gpurun.base.words import assignments, first_line
 from gpurun.reports import tables, text
 from gpurun.reports.text import printable
-from gpurun.worker.messages import bounded
+from gpurun.worker.results import bounded
 
 _DETAIL_BUDGET = 12_000_000  # GitLab drops a file over 30 MB
 

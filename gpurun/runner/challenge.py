@@ -9,7 +9,10 @@ from gpurun.runner import collect
 from gpurun.runner.dispatch import Dispatcher
 from gpurun.runner.lanes import Task
 from gpurun.runner.nursery import Nursery
-from gpurun.worker.messages import FAILURES, Guard, Result
+from gpurun.worker.evidence import GuardTrace, Inconclusive
+from gpurun.worker.job import Lift
+from gpurun.worker.results import FAILURES, Result
+from gpurun.worker.tagged import ByType
 
 _SHORTEST_TIMEOUT = 30
 _FIRST_FEW = 3
@@ -17,9 +20,9 @@ _FIRST_FEW = 3
 
 def liftable(
     cases: Iterable[PlannedCase], results: Mapping[str, Result], most: int | None
-) -> list[tuple[PlannedCase, Guard]]:
+) -> list[tuple[PlannedCase, GuardTrace]]:
     """The cases to challenge: a few of every guard first, so that an interrupt leaves a fair sample."""
-    by_guard: dict[object, list[tuple[PlannedCase, Guard]]] = defaultdict(list)
+    by_guard: dict[object, list[tuple[PlannedCase, GuardTrace]]] = defaultdict(list)
     for case in cases:
         guard = results[case.id].guard if case.id in results else None
         if guard and not guard.unliftable and case.expected not in ("elsewhere", "missing"):
@@ -35,7 +38,7 @@ def liftable(
 
 async def challenge(
     nursery: Nursery,
-    skipped: list[tuple[PlannedCase, Guard]],
+    skipped: list[tuple[PlannedCase, GuardTrace]],
     slowest: Mapping[str, float],
     record: Callable[[PlannedCase, Result], None],
 ) -> list[str]:
@@ -45,19 +48,20 @@ async def challenge(
         suite = case.variant.suite
         usual = slowest.get(case.function.nodeid, 0) if case.function else 0
         timeout = suite.challenge_timeout or min(suite.timeout, max(_SHORTEST_TIMEOUT, 3 * usual))
+        lift = Lift(guard.form, guard.path or "", guard.line or 0)
         if case.item:
-            tasks.append(Task(case, case.item, timeout, guard))
+            tasks.append(Task(case, case.item, timeout, lift))
             continue
         # A file skipped as a whole: its cases appear only once its guard is gone.
         setting = replace(nursery.recipes.first_setting(case.variant), only=case.path)
-        job = replace(nursery.recipes.job(setting, guard), describe=True)
+        job = nursery.recipes.job(setting, "worker", lift, collect.describe(suite))
         lifted = await collect.collect_and_dismiss(nursery, setting, job)
         items = [item for found in lifted.found for item in found.items if item.selected]
         obstacles = [one.result for one in lifted.uncollected if one.path.startswith(case.path)]
         if obstacles or not items:
             record(case, _fold(obstacles))
         else:
-            tasks += [Task(case, item, timeout, guard) for item in items]
+            tasks += [Task(case, item, timeout, lift) for item in items]
 
     awaited = Counter(task.case.id for task in tasks)
     arrived: dict[str, list[Result]] = defaultdict(list)
@@ -75,5 +79,14 @@ async def challenge(
 def _fold(results: list[Result]) -> Result:
     """A file's guard was needless only if some of its cases pass and none fails."""
     failed = [result for result in results if result.outcome in FAILURES]
-    passed = [result for result in results if result.outcome in ("passed", "xpassed") and not result.doubt]
-    return (failed or passed or results or [Result("not_run", doubt="without the guard, it has no cases")])[0]
+    passed = [
+        result
+        for result in results
+        if result.outcome in ("passed", "xpassed") and not result.evidence.find(Inconclusive)
+    ]
+    return (
+        failed
+        or passed
+        or results
+        or [Result("not_run", evidence=ByType.of(Inconclusive("without the guard, it has no cases")))]
+    )[0]

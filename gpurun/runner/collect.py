@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gpurun.base.errors import IncompleteError, InputError
+from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Collected, Variant
 from gpurun.runner import postmortem
 from gpurun.runner.crew import Crew, Ended, Overdue
@@ -14,7 +15,9 @@ from gpurun.runner.lifecycle import StartFailure, collection_timeout
 from gpurun.runner.nursery import Nursery
 from gpurun.runner.recipes import Setting
 from gpurun.runner.tasks import together
-from gpurun.worker.messages import Collecting, Coverage, Facts, Found, Job, Ready, Result, Stop, Uncollected, Unforkable
+from gpurun.worker.job import Describe, Job
+from gpurun.worker.protocol import Collecting, Ready, Stop, Unforkable
+from gpurun.worker.results import Coverage, Facts, Found, Result, Uncollected
 
 _IDLE_TEMPLATES = 8
 _TRIES = 3
@@ -25,17 +28,18 @@ async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Var
 
     async def one(position: int, variant: Variant) -> Collected:
         setting = nursery.recipes.first_setting(variant)
-        job = replace(nursery.recipes.job(setting), describe=True)
+        job = nursery.recipes.job(setting, "worker", describe(variant.suite))
         if variant.suite.isolate != "none":
             return await _collect_by_file(nursery, setting, job, slots)
         async with slots:
-            job.template = nursery.may_fork(variant) and not job.alone
+            if nursery.may_fork(variant) and job.company != "alone":
+                job.role = "template"
             hurry = functools.partial(nursery.start_spares, setting) if len(variants) == 1 else None
-            if hurry and not job.template:
+            if hurry and job.role != "template":
                 hurry()
             collected, crew = await collect(nursery, setting, job, hurry)
             # One that waits for its turn must hold nothing that others may need, such as GPU memory.
-            harmless = job.template and position < _IDLE_TEMPLATES and variant not in nursery.obstacles
+            harmless = job.role == "template" and position < _IDLE_TEMPLATES and variant not in nursery.obstacles
             if crew and (position == 0 or harmless):
                 nursery.keep(setting, crew)
             elif crew:
@@ -45,6 +49,15 @@ async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Var
     # Last to first, so that the process which collects last is the one that is needed first.
     results = await together(one(*pair) for pair in reversed(list(enumerate(variants))))
     return dict(zip(variants, reversed(results), strict=True))
+
+
+def describe(suite: Suite) -> Describe:
+    reads = [expression.reads for expression, _ in suite.expressions]
+    return Describe(
+        constants=[name for read in reads for name in read.constants],
+        packages=[name for read in reads for name in read.packages],
+        variables=[name for read in reads for name in read.variables],
+    )
 
 
 async def collect(
@@ -65,12 +78,12 @@ async def collect(
                 raise IncompleteError(f"The interpreter or launcher of {setting.variant} {failure}") from None
             result = postmortem.examine(failure.crew, failure.rank, failure.event, collection_timeout(suite))
             at = listener.at
-            if at.path and at.file and at.path not in job.avoid:
+            if at.path and at.file and at.path not in job.tests.avoid:
                 fatal.append(Uncollected(at.file, at.path, result))
-                job.avoid.append(at.path)
+                job.tests.avoid.append(at.path)
             elif (tries := tries + 1) == _TRIES or isinstance(failure.event, Overdue):
-                record = Uncollected(".", job.root, result)
-                return Collected([], [*fatal, record], Facts(entries=job.entries)), None
+                record = Uncollected(".", job.tests.root, result)
+                return Collected([], [*fatal, record], Facts(entries=job.tests.entries)), None
         else:
             listener.collected.uncollected[:0] = fatal
             return listener.collected, crew
@@ -114,9 +127,9 @@ async def _collect_by_file(nursery: Nursery, setting: Setting, job: Job, slots: 
         async with slots:
             return await collect_and_dismiss(nursery, setting, job)
 
-    whole = await part(replace(job, survey=True))
+    whole = await part(replace(job, role="survey"))
     facts = whole.facts
-    for one in await together(part(replace(job, only=file)) for file in facts.files):
+    for one in await together(part(replace(job, tests=replace(job.tests, only=file))) for file in facts.files):
         known = {record.nodeid for record in whole.uncollected}
         whole.found += one.found
         whole.uncollected += [record for record in one.uncollected if record.nodeid not in known]
@@ -129,7 +142,7 @@ async def _collect_by_file(nursery: Nursery, setting: Setting, job: Job, slots: 
 async def combine_coverage(nursery: Nursery, variant: Variant) -> Coverage | None:
     """Has pytest-cov report on all workers' data, with the project's own options."""
     setting = Setting(variant)
-    job = replace(nursery.recipes.job(setting), survey=True, combine=True, ranked=False)
+    job = nursery.recipes.job(setting, "coverage")
     _, crew = await collect(nursery, setting, job)
     coverage, deadline = None, time.monotonic() + collection_timeout(variant.suite)
     if crew:

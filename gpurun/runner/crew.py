@@ -13,7 +13,9 @@ from pathlib import Path
 import msgspec
 
 from gpurun.runner import watchdog
-from gpurun.worker.messages import MARKER, STACK_SIGNAL, TEXT_LIMIT, Fork, Hello, Job, Run, Stop
+from gpurun.worker.job import Job
+from gpurun.worker.protocol import MARKER, STACK_SIGNAL, Fork, Hello, RunCases, Stop
+from gpurun.worker.results import TEXT_LIMIT
 
 
 class Interrupted(Exception):
@@ -48,7 +50,11 @@ class Crew:
     @property
     def shares_session(self) -> bool:
         """Whether it was forked after collection."""
-        return self.parent is not None and not self.parent.job.preload
+        return self.parent is not None and self.parent.job.role == "template"
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.job.company == "ranks"
 
     def greet(self, hello: Hello, connection: socket.socket) -> None:
         self.size, self.ranks[hello.rank] = hello.size, hello.pid
@@ -77,7 +83,7 @@ class Crew:
             raise event
         return rank, event
 
-    def send(self, order: Fork | Run | Stop) -> None:
+    def send(self, order: Fork | RunCases | Stop) -> None:
         line = b"%s %s\n" % (type(order).__name__.encode(), msgspec.json.encode(order))
         for connection in self.sockets:
             with contextlib.suppress(OSError):  # its end is reported in its own time

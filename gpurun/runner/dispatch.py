@@ -18,7 +18,8 @@ from gpurun.runner.placement import Need, Pool
 from gpurun.runner.recipes import Setting
 from gpurun.runner.shift import Shift
 from gpurun.runner.tasks import cancel
-from gpurun.worker.messages import FAILURES, Result
+from gpurun.worker.evidence import CudaTrouble
+from gpurun.worker.results import FAILURES, Result
 
 _TRIES = 3
 _BAD_FORK = re.compile(r"re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error")
@@ -144,7 +145,7 @@ class Dispatcher:
         if crew.shares_session and _BAD_FORK.search(result.message or ""):
             self._nursery.obstacles[task.case.variant] = "CUDA did not work in a forked worker"
             self._add([task])
-        elif result.out_of_memory and claim.lease.had_company:
+        elif (trouble := result.evidence.find(CudaTrouble)) and trouble.out_of_memory and claim.lease.had_company:
             task.note = "It ran out of memory beside other cases, and was run again alone."
             self._add([task], alone=True)
             self._nursery.release_spares()

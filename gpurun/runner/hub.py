@@ -20,11 +20,13 @@ import msgspec
 from gpurun.base.errors import IncompleteError
 from gpurun.runner import watchdog
 from gpurun.runner.crew import Crew, Ended, Interrupted
-from gpurun.worker import messages
-from gpurun.worker.messages import MARKER, Exited, Fork, Hello, Job
+from gpurun.runner.decoding import decoder
+from gpurun.worker import protocol
+from gpurun.worker.job import Job
+from gpurun.worker.protocol import MARKER, Exited, Fork, Hello
 
-_BOOT = str(Path(messages.__file__).with_name("boot.py"))
-_DECODERS = {kind.__name__.encode(): msgspec.json.Decoder(kind) for kind in messages.EVENTS}
+_BOOT = str(Path(protocol.__file__).with_name("boot.py"))
+_DECODERS = {kind.__name__.encode(): decoder(kind) for kind in protocol.FROM_WORKER}
 _BATCHING = 0.005  # waking for each event of a quick case would cost more than the case
 _LONGEST_SOCKET_FOLDER = 70
 
@@ -69,7 +71,7 @@ class Hub:
             with open(f"{stem}.log", "ab") as log:
                 process = subprocess.Popen(
                     [*command, _BOOT, f"{stem}.json"],
-                    cwd=job.root,
+                    cwd=job.tests.root,
                     env={**env, MARKER: crew.job.name},
                     stdin=subprocess.DEVNULL,
                     stdout=log,
@@ -192,7 +194,7 @@ class Hub:
     def _lose(self, line: _Line) -> None:
         self._hang_up(line)
         crew = line.crew
-        if crew and crew.job.ranked:
+        if crew and crew.is_ranked:
             crew.post(line.rank, Ended(None))
         elif crew and crew.parent and crew.parent.ended.done():  # nobody is left to say how it ended
             self._loop.call_soon(self._end, crew, None)

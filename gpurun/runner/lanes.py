@@ -9,7 +9,8 @@ import msgspec
 from gpurun.plan.model import PlannedCase
 from gpurun.plan.variants import Variant
 from gpurun.runner.placement import Lease, Need
-from gpurun.worker.messages import Guard, Item, Result
+from gpurun.worker.job import Lift
+from gpurun.worker.results import Item, Result
 
 BATCH_SECONDS = 0.2
 _LARGEST_BATCH = 500
@@ -20,7 +21,7 @@ class Task(msgspec.Struct, gc=False, eq=False):
     case: PlannedCase
     item: Item
     timeout: float
-    lift: Guard | None = None
+    lift: Lift | None = None
     note: str | None = None
 
 

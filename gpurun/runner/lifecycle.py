@@ -9,7 +9,8 @@ from gpurun.base.errors import GpurunError, IncompleteError, InputError
 from gpurun.matrix.suite import Suite
 from gpurun.runner import postmortem
 from gpurun.runner.crew import Crew, Ended, Overdue
-from gpurun.worker.messages import Ready, Refused, Stop
+from gpurun.worker.job import Lift
+from gpurun.worker.protocol import Ready, Refused, Stop
 
 Listener = Callable[[object], None]
 
@@ -57,17 +58,18 @@ async def await_ready(crew: Crew, suite: Suite, listen: Listener | None = None) 
 async def dismiss(crew: Crew, suite: Suite) -> str | None:
     """Lets a worker end its session, as conftests and plugins expect. Returns what went wrong, if anything did."""
     crew.send(Stop())
+    throwaway = crew.job.settings.find(Lift)
     patience = max(suite.timeout, 30)
-    if crew.job.lift:
+    if throwaway:
         patience = 0 if crew.shares_session else 5
     deadline = time.monotonic() + patience
     while not crew.ended.done() and time.monotonic() < deadline:
         await crew.next(deadline)
     fault = None
-    if not crew.job.lift and (not crew.ended.done() or crew.ended.result()):
+    if not throwaway and (not crew.ended.done() or crew.ended.result()):
         how = postmortem.describe_status(crew.ended.result()) if crew.ended.done() else "hung"
         fault = f"After its last case, a worker {how}.\n{postmortem.last_words(crew)}"
-    if crew.job.lift or not crew.ended.done():
+    if throwaway or not crew.ended.done():
         await crew.kill()
     crew.discard_files()
     return fault

@@ -18,7 +18,7 @@ from gpurun.runner.hub import Hub
 from gpurun.runner.lifecycle import Listener, StartFailure, await_ready
 from gpurun.runner.recipes import Recipes, Setting
 from gpurun.runner.tasks import cancel, together
-from gpurun.worker.messages import Guard, Job
+from gpurun.worker.job import Job, Lift, Preload
 
 
 @dataclass
@@ -44,12 +44,12 @@ class Nursery:
     def may_fork(self, variant: Variant) -> bool:
         return variant.suite.fork and self.recipes.shares_collection(variant) and variant not in self.obstacles
 
-    async def worker(self, setting: Setting, lift: Guard | None = None, only: str | None = None) -> Crew:
+    async def worker(self, setting: Setting, lift: Lift | None = None, only: str | None = None) -> Crew:
         """A crew that waits for its first cases. `only` is all that a fresh one need collect."""
-        job, lineage = self.recipes.job(setting, lift), self._lineages[setting]
+        job, lineage = self.recipes.job(setting, "worker", lift), self._lineages[setting]
         lineage.given_out += 1
         # With one job, the first worker is a process that collected for itself, exactly as under pytest.
-        like_pytest = job.alone and lineage.given_out == 1 and not lift
+        like_pytest = job.company == "alone" and lineage.given_out == 1 and not lift
         before_collection = setting.only or (lift and lift.form == "class")
         if not like_pytest and not before_collection and (template := await self._template(setting)):
             return await await_ready(self.hub.fork(template, job), setting.variant.suite)
@@ -57,11 +57,12 @@ class Nursery:
             with contextlib.suppress(StartFailure):
                 if not (spare := await lineage.spares.pop()).ended.done():
                     return spare
-        return await self.start(setting, replace(job, only=setting.only or only))
+        job.tests.only = setting.only or only
+        return await self.start(setting, job)
 
     async def start(self, setting: Setting, job: Job, listen: Listener | None = None) -> Crew:
         """A new process, once it has collected."""
-        parent = await self._preloaded(setting) if setting.variant.suite.preload and not job.ranked else None
+        parent = await self._preloaded(setting) if setting.variant.suite.preload and job.company != "ranks" else None
         crew = self.hub.fork(parent, job) if parent else self.hub.start(job, *self.recipes.command(setting, job))
         await await_ready(crew, setting.variant.suite, listen)
         if crew.obstacle:
@@ -70,7 +71,7 @@ class Nursery:
 
     def keep(self, setting: Setting, crew: Crew) -> None:
         """Takes in a process that has collected, as the template or else as the next worker."""
-        if crew.job.template and not crew.obstacle:
+        if crew.job.role == "template" and not crew.obstacle:
             self._lineages[setting].template = crew
         else:
             self._lineages[setting].spares.append(spare := asyncio.get_running_loop().create_future())
@@ -108,7 +109,7 @@ class Nursery:
         lineage = self._lineages[setting]
         async with lineage.lock:
             if self.may_fork(setting.variant) and (not lineage.template or lineage.template.ended.done()):
-                self.keep(setting, await self.start(setting, replace(self.recipes.job(setting), template=True)))
+                self.keep(setting, await self.start(setting, self.recipes.job(setting, "template")))
         return lineage.template if self.may_fork(setting.variant) else None
 
     async def _preloaded(self, setting: Setting) -> Crew | None:
@@ -116,7 +117,7 @@ class Nursery:
         async with self._preloading:
             lineage = self._lineages[setting]
             if not lineage.preloaded or lineage.preloaded.ended.done():
-                job = replace(self.recipes.job(setting), preload=list(suite.preload), template=True)
+                job = self.recipes.job(setting, "preloader", Preload(list(suite.preload)))
                 lineage.preloaded = await await_ready(self.hub.start(job, *self.recipes.command(setting, job)), suite)
         return None if lineage.preloaded.obstacle else lineage.preloaded
 

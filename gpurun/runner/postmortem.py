@@ -5,11 +5,11 @@ import re
 import signal
 
 from gpurun.runner.crew import Crew, Ended, Overdue
-from gpurun.worker import messages
-from gpurun.worker.messages import Result, bounded
+from gpurun.worker import protocol
+from gpurun.worker.results import Result, bounded
 
 _STACKS = re.compile(r"^.*Fatal Python error|^(?:Current thread|Thread) 0x|^Stack \(", re.MULTILINE)
-_MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(messages.__file__))})')
+_MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(protocol.__file__))})')
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
@@ -25,9 +25,11 @@ def examine(crew: Crew, rank: int, event: Ended | Overdue, timeout: float) -> Re
     result.detail = "\n".join(lines).strip() or None
     # The thread that crashed or was signalled comes last, and its innermost frame first.
     frames = _FRAME.findall((result.detail or "").rpartition("Current thread")[2])
-    own = [(path, line) for path, line in frames if path.startswith(crew.job.root) and "site-packages" not in path]
+    own = [
+        (path, line) for path, line in frames if path.startswith(crew.job.tests.root) and "site-packages" not in path
+    ]
     if own:
-        result.file, result.line = os.path.relpath(own[0][0], crew.job.root), int(own[0][1])
+        result.file, result.line = os.path.relpath(own[0][0], crew.job.tests.root), int(own[0][1])
     streams = {"stdout": crew.read("stdout", rank), "stderr": crew.read("stderr", rank), "pytest": before}
     output = "\n".join(f"--- {name} ---\n{text.strip()}" for name, text in streams.items() if text.strip())
     result.output = bounded(output) or None

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from gpurun.base.words import listed
-from gpurun.worker.messages import FAILURES, Result
+from gpurun.worker.evidence import GuardTrace
+from gpurun.worker.results import FAILURES, Result, joined_evidence
 
 _WORST_FIRST = ("crashed", "timeout", "failed", "error", "skipped", "xfailed", "xpassed", "passed", "not_run")
 
@@ -15,16 +16,15 @@ def combine(results: Mapping[int, Result]) -> Result:
     whole = replace(results[rank], ranks=[results[rank] for rank in sorted(results)])
     whole.began = any(result.began for result in results.values())
     whole.duration = max(result.duration for result in results.values())
-    whole.poisoned = any(result.poisoned for result in results.values())
-    whole.out_of_memory = any(result.out_of_memory for result in results.values())
-    whole.called = sorted({name for result in results.values() for name in result.called or ()})
+    whole.evidence = joined_evidence(results[rank], results.values())
     skipped = [rank for rank, result in results.items() if result.guard]
     if whole.outcome in FAILURES:
         first = next(rank for rank, result in results.items() if result.outcome in FAILURES or result.guard)
         whole.message = f"Rank {rank}: {whole.message}"
         whole.note = f"Rank {first} went first." if first != rank else whole.note
     if 0 < len(skipped) < len(results):
-        guard, whole.guard = results[skipped[0]].guard, None
+        guard = results[skipped[0]].guard
+        whole.evidence.discard(GuardTrace)
         if guard and whole.outcome not in FAILURES:
             whole.outcome, whole.file, whole.line = "error", guard.file, guard.line
             whole.message = f"It skipped only on rank {listed(map(str, sorted(skipped)))}: {guard.message}"

@@ -10,7 +10,8 @@ from gpurun.matrix.suite import Jobs, Suite
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Variant, shortfall, usable
 from gpurun.runner import host
-from gpurun.worker.messages import Guard, Job
+from gpurun.worker.job import CollectionSpec, Company, Job, Lift, Repeat, Role, Simulate, WatchCalls
+from gpurun.worker.tagged import ByType, Tagged
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,9 @@ class Recipes:
         devices = usable(self.machine, gpus, variant.suite.memory_gb)
         return Setting(variant, tuple(devices[:gpus]) if gpus is not None and gpus <= len(devices) else None)
 
-    def job(self, setting: Setting, lift: Guard | None = None) -> Job:
+    def job(self, setting: Setting, role: Role = "worker", *settings: Tagged | None) -> Job:
         variant, suite, selection = setting.variant, setting.variant.suite, self._selection
-        reads = [expression.reads for expression, _ in suite.expressions]
-        job = Job(
+        tests = CollectionSpec(
             root=str(suite.root),
             entries=list(suite.tests),
             args=[*variant.arguments, *selection.pytest_args],
@@ -78,22 +78,23 @@ class Recipes:
             markexpr=selection.markexpr,
             seed=self._seed,
             supplied={axis.target: list(axis.values) for axis in suite.parameter_axes},
-            constants=[name for read in reads for name in read.constants],
-            packages=[name for read in reads for name in read.packages],
-            variables=[name for read in reads for name in read.variables],
             avoid=self._avoid.setdefault(variant, []),
             only=setting.only,
-            alone=self.jobs(suite) == 1 and not self.has_ranks(variant),
-            ranked=self.has_ranks(variant),
-            lift=lift,
         )
+        job = Job(tests, role, self._company(variant, role), ByType.of(*settings))
+        targets = [name for rule in suite.rules for name in rule.required + rule.forbidden]
         if self.machine.simulated:
-            job.profile = msgspec.to_builtins(msgspec.structs.replace(self.machine, gpus=self._devices(setting)))
-            job.adapters = list(suite.adapters)
-        elif not lift:
-            job.calls = [name for rule in suite.rules for name in rule.required + rule.forbidden]
-            job.repeat = suite.repeat
+            machine = msgspec.structs.replace(self.machine, gpus=self._devices(setting))
+            job.settings.add(Simulate(msgspec.to_builtins(machine), list(suite.adapters)))
+        elif not job.settings.find(Lift):
+            job.settings.add(WatchCalls(targets) if targets else None)
+            job.settings.add(Repeat(suite.repeat))
         return job
+
+    def _company(self, variant: Variant, role: Role) -> Company:
+        if self.has_ranks(variant) and role != "coverage":
+            return "ranks"
+        return "alone" if self.jobs(variant.suite) == 1 else "shared"
 
     def command(self, setting: Setting, job: Job) -> tuple[list[str], dict[str, str]]:
         """The interpreter, behind its launcher if it has one, and their environment."""
@@ -101,8 +102,10 @@ class Recipes:
         python = host.interpreter(self._options.python or suite.python)
         env = host.environment(setting.variant, self.machine, setting.devices, self.jobs(suite))
         if suite.launcher:
-            host.arrange_rendezvous(env, alone=not job.ranked)
-        launcher = host.launch(suite.launcher, len(self._devices(setting)), python, env) if job.ranked else []
+            host.arrange_rendezvous(env, alone=job.company != "ranks")
+        launcher = (
+            host.launch(suite.launcher, len(self._devices(setting)), python, env) if job.company == "ranks" else []
+        )
         return [*launcher, python], env
 
     def _devices(self, setting: Setting) -> tuple[Gpu, ...]:

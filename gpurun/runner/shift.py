@@ -10,7 +10,8 @@ from typing import Protocol
 from gpurun.runner import postmortem, ranks
 from gpurun.runner.crew import Crew, Ended, Interrupted, Overdue
 from gpurun.runner.lanes import BATCH_SECONDS, Claim, Lane, Task
-from gpurun.worker.messages import Began, Finished, Result, Run, Started, Stop, Want
+from gpurun.worker.protocol import Began, Finished, RunCases, Started, Stop, Want
+from gpurun.worker.results import Result
 
 _GRACE_SECONDS = 10
 
@@ -91,7 +92,7 @@ class Shift:
                 if len(attempt.finished) == self._crew.size:
                     self._conclude(attempt)
             case Want():
-                if attempt and rank not in attempt.finished and self._crew.job.ranked:
+                if attempt and rank not in attempt.finished and self._crew.is_ranked:
                     self._note(attempt, rank, event.so_far or Result("passed", began=True))
                 self._asking.add(rank)
                 if len(self._asking) == self._crew.size:
@@ -114,11 +115,11 @@ class Shift:
         if self._spent or self._foreman.halted:
             self._put_back(len(self._held))
         else:
-            room = 1 - len(self._held) if self._crew.job.ranked else 10**9
+            room = 1 - len(self._held) if self._crew.is_ranked else 10**9
             batch = self._lane.take(self._claim, room) if room else []
             self._held += batch
         if self._held:
-            self._crew.send(Run([task.item.key for task in batch], 1.5 * BATCH_SECONDS))
+            self._crew.send(RunCases([task.item.key for task in batch], 1.5 * BATCH_SECONDS))
         else:
             self._crew.send(Stop())
             self._stopped = True
@@ -130,7 +131,7 @@ class Shift:
 
     def _conclude(self, attempt: _Attempt) -> None:
         results = attempt.so_far
-        result = ranks.combine(results) if self._crew.job.ranked else results[0]
+        result = ranks.combine(results) if self._crew.is_ranked else results[0]
         self._attempt, self.cases = None, self.cases + 1
         self._lane.note(self._claim, result)
         carry_on = self._foreman.finish(attempt.task, result, self._crew, self._claim)

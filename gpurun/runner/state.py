@@ -17,7 +17,8 @@ from gpurun.plan.model import Plan
 from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Wanted
 from gpurun.plan.variants import Collected, Variant
-from gpurun.worker.messages import Result
+from gpurun.runner.decoding import decoder
+from gpurun.worker.results import Result
 
 T = TypeVar("T")
 _WORTH_REMEMBERING = 0.02
@@ -109,10 +110,10 @@ class State:
             return []
         if fingerprint and (change := fingerprint.change_since(old)):
             raise InputError(f"--resume cannot continue the last run: {change}. Run again without it.")
-        entries, decoder = [], msgspec.json.Decoder(Entry)
+        entries, reader = [], decoder(Entry)
         for line in lines:
             with contextlib.suppress(msgspec.DecodeError):  # a kill can cut the last line short
-                entries.append(decoder.decode(line))
+                entries.append(reader.decode(line))
         return entries
 
     def begin(self, fingerprint: Fingerprint, kept: Iterable[Entry]) -> None:
@@ -154,7 +155,7 @@ class State:
 
     def _load(self, name: str, shape: type[T]) -> T | None:
         try:
-            return msgspec.json.decode((self.folder / name).read_bytes(), type=shape)
+            return decoder(shape).decode((self.folder / name).read_bytes())
         except (OSError, msgspec.DecodeError):
             return None
 

@@ -22,7 +22,7 @@ from gpurun.runner.lanes import Task
 from gpurun.runner.nursery import Nursery
 from gpurun.runner.recipes import Options, Recipes
 from gpurun.runner.state import Entry, Fingerprint, Snapshot, State, restore
-from gpurun.worker.messages import FAILURES, Result
+from gpurun.worker.results import FAILURES, Result
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

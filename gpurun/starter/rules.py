@@ -12,7 +12,7 @@ from gpurun.matrix import expression
 from gpurun.plan.scope import LACKING, Failure, Scope
 from gpurun.starter import conditions
 from gpurun.starter.axes import FoundAxis, is_plain_name
-from gpurun.worker.messages import Facts
+from gpurun.worker.results import Facts
 
 _MOST_NAMES = 5
 _MOST_FILES = 2

@@ -11,7 +11,9 @@ from os import read, write
 from select import select
 from typing import Any
 
-from .messages import Fork, Guard, Hello, Job, Run, Stop
+from .job import CollectionSpec, Job
+from .protocol import Fork, Hello, RunCases, Stop
+from .tagged import ByType, Tagged
 
 # What each launcher calls a process's rank, and the number of ranks.
 RANK_VARIABLES = (
@@ -38,11 +40,12 @@ _encode = json.JSONEncoder(default=_fields, ensure_ascii=False, check_circular=F
 
 
 def read_job(fields: dict[str, Any]) -> Job:
-    return Job(**{**fields, "lift": fields["lift"] and Guard(**fields["lift"])})
+    settings = ByType.of(*(Tagged.classes[name](**values) for name, values in fields["settings"].items()))
+    return Job(**{**fields, "tests": CollectionSpec(**fields["tests"]), "settings": settings})
 
 
 def rank_and_size(job: Job) -> tuple[int, int]:
-    for rank, size in RANK_VARIABLES if job.ranked else ():
+    for rank, size in RANK_VARIABLES if job.company == "ranks" else ():
         if rank in os.environ and size in os.environ:
             return int(os.environ[rank]), int(os.environ[size])
     return 0, 1
@@ -75,7 +78,7 @@ class Link:
     def is_waiting(self, seconds: float) -> bool:
         return b"\n" in self._unread or bool(select([self.descriptor], [], [], seconds)[0])
 
-    def receive(self) -> Fork | Run | Stop:
+    def receive(self) -> Fork | RunCases | Stop:
         while b"\n" not in self._unread:
             data = read(self.descriptor, 1 << 16)
             if not data:
@@ -84,4 +87,6 @@ class Link:
         line, _, self._unread = self._unread.partition(b"\n")
         name, _, body = line.partition(b" ")
         fields = loads(body)
-        return Fork(read_job(fields["job"])) if name == b"Fork" else Run(**fields) if name == b"Run" else Stop()
+        if name == b"Fork":
+            return Fork(read_job(fields["job"]))
+        return RunCases(**fields) if name == b"RunCases" else Stop()

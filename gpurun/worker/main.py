@@ -7,9 +7,11 @@ import json
 import sys
 import traceback
 
-from . import forking, safety, streams
+from . import streams
+from .fork import forking, safety
+from .job import Preload
 from .link import Link, read_job
-from .messages import Ready, Refused, Stop
+from .protocol import Ready, Refused, Stop
 
 OLDEST_PYTEST = (7, 0)
 
@@ -21,8 +23,9 @@ def main(job_file: str) -> None:
     if problem := _check_pytest():
         link.send(Refused(f"{sys.executable} {problem}", usage=False))
         return
-    safety.watch_temporary_files(link.job)
-    if link.job.preload and not _preload(link):
+    if link.job.role in ("template", "preloader"):
+        safety.watch_temporary_files()
+    if (preload := link.job.settings.find(Preload)) and not _preload(link, preload.modules):
         return
 
     from . import session
@@ -45,9 +48,9 @@ def _check_pytest() -> str | None:
     return None
 
 
-def _preload(link: Link) -> bool:
+def _preload(link: Link, modules: list[str]) -> bool:
     """Imports the heavy modules once. Returns True in each forked child, which then collects."""
-    for name in link.job.preload:
+    for name in modules:
         try:
             importlib.import_module(name)
         except Exception as error:

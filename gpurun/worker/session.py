@@ -10,14 +10,23 @@ from typing import Any
 
 import pytest
 
-from . import calls, coverage, declared, deferral, environment, forking, lifting, overrides, paths, safety, streams
-from .catalogue import Catalogue
-from .collection import Collection
-from .executor import Executor
+from . import paths, streams
+from .collect import facts
+from .collect.catalogue import Catalogue
+from .collect.collection import Collection
+from .collect.supply import Supply
+from .execute import coverage, overrides
+from .execute.executor import Executor
+from .execute.observer import Observer
+from .fork import forking, lazy_cuda, safety
+from .guards import declared, lifting
+from .job import Describe, Lift, Simulate, WatchCalls
 from .link import Link
-from .messages import Facts, Ready, Refused, Unforkable
-from .observer import Observer
-from .supply import Supply
+from .probes.calls import CallProbe
+from .probes.challenge import ChallengeProbe
+from .probes.cuda_state import CudaProbe
+from .protocol import Ready, Refused, Unforkable
+from .results import Facts
 
 _COLLECTION_THRESHOLD = 100_003
 
@@ -27,18 +36,20 @@ def run(link: Link) -> None:
     session = Session(link)
     plugins = [overrides.Overrides(link), coverage.SharedCoverage(link), session.collection, session.supply]
     plugins += [session.observer, session]
-    declared.install(job.lift)
-    if job.profile:
+    declared.install(job.settings.find(Lift))
+    if simulate := job.settings.find(Simulate):
         from .simulation import plugin
 
-        plugins.append(simulation := plugin.Simulation(job))
-        session.observer.witnesses.append(simulation)
-        session.collection.doubt = lambda error: plugin.doubt_about_skip(error, None)
-    elif job.template:
-        deferral.begin()
-    if job.calls:
-        session.observer.witnesses.append(session.watch)
-    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job.args]
+        plugins.append(simulation := plugin.Simulation(simulate))
+        session.observer.probes.append(simulation)
+        session.collection.examine_skip = plugin.examine_collection_skip
+    else:
+        session.observer.probes.append(CudaProbe())
+        if job.role == "template":
+            lazy_cuda.begin()
+    if watch := job.settings.find(WatchCalls):
+        session.observer.probes.append(CallProbe(watch.targets))
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job.tests.args]
     sys.argv += session.collection.arguments
     if pytest.main(sys.argv[1:], plugins) == pytest.ExitCode.USAGE_ERROR and not session.ready:
         streams.flush()
@@ -50,16 +61,15 @@ class Session:
     def __init__(self, link: Link) -> None:
         self._link = link
         self.collection = Collection(link)
-        self.supply = Supply(link.job.supplied)
+        self.supply = Supply(link.job.tests.supplied)
         self.observer = Observer(link)
-        self.watch = calls.Watch(link.job.calls)
         self.ready = False
-        self._hopeful = link.job.template and link.job.describe
+        self._may_be_forked = link.job.role == "template"
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None]:
-        if self._link.job.lift:  # only now, to get ahead of pytest's own import hook
-            lifting.lift_on_import(self._link.job.lift)
+        if lift := self._link.job.settings.find(Lift):  # only now, to get ahead of pytest's own import hook
+            lifting.lift_on_import(lift)
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -77,8 +87,8 @@ class Session:
         gc.freeze()
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        if self._hopeful and self._evident_obstacle(collector.config):
-            self._hopeful = False
+        if self._may_be_forked and (_session_obstacle(collector.config) or safety.evident_obstacle()):
+            self._may_be_forked = False
             self._link.send(Unforkable())
 
     @pytest.hookimpl(tryfirst=True)
@@ -86,47 +96,43 @@ class Session:
         link, config = self._link, session.config
         capture: Any = config.pluginmanager.get_plugin("capturemanager")
         catalogue = Catalogue(session, self.collection)
-        facts = Facts()
-        self.watch.resolve(facts)
-        if link.job.describe:
-            for found in catalogue.describe(self.supply.functions):
-                link.send(found)
-            self._gather(facts, catalogue, config)
-        deferral.end()
+        learnt = self._describe(catalogue, config)
+        lazy_cuda.end()
         streams.name_capture_files(link, capture)
         self.ready = True
-        obstacle = (self._evident_obstacle(config) or safety.obstacle(link)) if link.job.template else None
-        link.send(Ready(obstacle, facts))
+        obstacle = (_session_obstacle(config) or safety.obstacle(link)) if link.job.role == "template" else None
+        link.send(Ready(obstacle, learnt))
 
         while (order := forking.serve(link, lifting.prepare)) is None:
             streams.name_capture_files(link, capture)
             config.pluginmanager.set_blocked("nfplugin")  # the template saves the list of cases
             link.send(Ready())
         overrides.separate_basetemp(config, link)
-        if link.job.lift:
-            self.observer.witnesses.append(lifting.Challenge(link.job.lift))
+        if lift := link.job.settings.find(Lift):
+            config.pluginmanager.register(guard := lifting.LiftedGuard(lift))
+            self.observer.probes.append(ChallengeProbe(guard))
         os.truncate(link.path("log"), 0)  # so that a crash is not shown with pytest's banner
         Executor(link, catalogue.items, self.observer).run(config, order)
         config.option.tbstyle = "no"  # nobody reads pytest's list of failures, which takes quadratic time
         return True
 
-    def _gather(self, facts: Facts, catalogue: Catalogue, config: pytest.Config) -> None:
-        job = self._link.job
-        loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-        own = [path for path in loaded if isinstance(path, str) and paths.is_the_projects(path)]
-        facts.entries = list(catalogue.entries)
-        facts.files = list(self.collection.files)
-        facts.sources = [*facts.files, *own, *([str(config.inipath)] if config.inipath else [])]
-        facts.constants = catalogue.constants(job.constants)
-        facts.packages = environment.packages(job.packages)
-        facts.variables = environment.variables(job.variables)
-        facts.coverage = coverage.is_measured(config)
+    def _describe(self, catalogue: Catalogue, config: pytest.Config) -> Facts:
+        learnt = Facts()
+        for probe in self.observer.probes:
+            probe.collected(learnt)
+        if asked := self._link.job.settings.find(Describe):
+            for found in catalogue.describe(self.supply.functions):
+                self._link.send(found)
+            facts.gather(learnt, asked, catalogue, list(self.collection.files), config)
+        return learnt
 
-    def _evident_obstacle(self, config: pytest.Config) -> str | None:
-        if coverage.is_measured(config):
-            return "coverage is being measured"
-        # What it ends was begun once, and the first fork to finish would end it for all.
-        for hook in ("pytest_sessionfinish", "pytest_unconfigure"):
-            if conftest := overrides.conftest_with(config, hook):
-                return f"{paths.shown(conftest)} implements {hook}"
-        return safety.evident_obstacle()
+
+def _session_obstacle(config: pytest.Config) -> str | None:
+    """Why the session that pytest has begun cannot be shared by forks."""
+    if coverage.is_measured(config):
+        return "coverage is being measured"
+    # What it ends was begun once, and the first fork to finish would end it for all.
+    for hook in ("pytest_sessionfinish", "pytest_unconfigure"):
+        if conftest := overrides.conftest_with(config, hook):
+            return f"{paths.shown(conftest)} implements {hook}"
+    return None

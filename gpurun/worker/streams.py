@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .link import Link
-from .messages import STACK_SIGNAL
+from .protocol import STACK_SIGNAL
 
 _ours: list[os.stat_result] = []
 

@@ -10,10 +10,9 @@ import inspect
 from types import CodeType
 from typing import Any
 
-from _pytest.outcomes import OutcomeException
-
 from .. import paths, syntax
-from ..sites import UNKNOWN, Site
+from ..guards.guard_location import UNKNOWN, Site
+from ..pytest_compat import OutcomeException
 
 FRAMEWORKS = ("torch", "jax", "jaxlib", "cupy", "cupy_backends", "numba", "triton", "pynvml", "cuda")
 _nodes: dict[tuple[str, CodeType], list[ast.AST]] = {}

@@ -32,7 +32,7 @@ class Placeholder:
 
 
 @dataclass(frozen=True)
-class Gpu:
+class SimulatedGpu:
     ordinal: int
     name: str
     uuid: str
@@ -45,12 +45,12 @@ class Gpu:
         return self.major, self.minor
 
 
-class Profile:
+class SimulatedMachine:
     def __init__(self, machine: dict[str, Any]) -> None:
         self.cuda: str = machine.get("cuda") or _CUDA
         self.driver: str = machine.get("driver") or _DRIVER
         self.gpus = [
-            Gpu(
+            SimulatedGpu(
                 ordinal,
                 gpu["name"],
                 gpu["uuid"] or f"GPU-{ordinal:08x}-0000-0000-0000-000000000000",
@@ -68,7 +68,7 @@ class Profile:
         major, minor = map(int, self.cuda.split(".")[:2])
         return 1000 * major + 10 * minor
 
-    def gpu(self, ordinal: int | None = None) -> Gpu:
+    def gpu(self, ordinal: int | None = None) -> SimulatedGpu:
         ordinal = self.current if ordinal is None else ordinal
         if not 0 <= ordinal < len(self.gpus):
             raise RuntimeError(f"invalid device ordinal {ordinal}")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import paths, syntax
-from ..sites import UNKNOWN, Site
+from ..guards.guard_location import UNKNOWN, Site
 from . import code
 
 _DEPTH = 6

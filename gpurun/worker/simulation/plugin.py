@@ -5,25 +5,28 @@ from __future__ import annotations
 import contextlib
 import traceback
 import unittest
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import pytest
 
-from .. import declared, guards, liftable, sites, syntax
-from ..messages import FAILURES, Job, Result
-from ..observer import Witness
-from ..sites import Site
+from .. import pytest_compat, syntax
+from ..evidence import Simulated
+from ..guards import declared, guard_location, liftable, trace
+from ..guards.guard_location import Site
+from ..job import Simulate
+from ..probes.probe import Probe
+from ..results import Result
 from . import adapters, code, origin, reach
-from .device import Placeholder, Profile
+from .device import Placeholder, SimulatedMachine
 
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
 
 
-class Simulation(Witness):
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._profile = Profile(job.profile or {})
+class Simulation(Probe):
+    def __init__(self, settings: Simulate) -> None:
+        self._settings = settings
+        self._profile = SimulatedMachine(settings.machine)
         self._doubtful_fixtures: dict[object, str] = {}
         self._doubt: str | None = None
         self._stopped_at: str | None = None
@@ -32,7 +35,7 @@ class Simulation(Witness):
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self) -> None:
         try:
-            adapters.install_the_projects(self._job.adapters, self._job.profile or {})
+            adapters.install_the_projects(self._settings.adapters, self._settings.machine)
         except LookupError as error:
             raise pytest.UsageError(str(error)) from None
 
@@ -45,15 +48,15 @@ class Simulation(Witness):
         self._doubtful_fixtures.pop(fixturedef, None)
         error = outcome.excinfo[1] if outcome.excinfo else None
         if error and not isinstance(error, (*_SKIPS, KeyboardInterrupt)):
-            if doubt := _guard_ahead(sites.raised_at(error)):
+            if doubt := _guard_ahead(guard_location.raised_at(error)):
                 self._doubtful_fixtures[fixturedef] = doubt
-            fixturedef.cached_result = (Placeholder(), fixturedef.cache_key(request), None)
-            outcome.force_result(fixturedef.cached_result[0])
+            pytest_compat.give_fixture_value(fixturedef, request, placeholder := Placeholder())
+            outcome.force_result(placeholder)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True, specname="pytest_runtest_makereport")
     def pytest_spare_the_traceback(self, item: pytest.Item) -> Generator[None]:
         """Formatting one takes longer than simulating the case."""
-        vars(item)["repr_failure"] = vars(item)["_repr_failure_py"] = lambda excinfo, style=None: excinfo.exconly()
+        pytest_compat.shorten_failures(item)
         yield
 
     def start(self, item: pytest.Item) -> None:
@@ -67,13 +70,13 @@ class Simulation(Witness):
         finally:
             self._profile.in_body = False
 
-    def raised(self, item: pytest.Item, when: str, error: BaseException) -> None:
-        stack = [site for site in sites.raised_at(error) if not site.code.co_name.startswith("pytest_")]
-        if when == "teardown" or self._doubt:
+    def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        if error is None or report.when == "teardown" or self._doubt:
             return
+        stack = [site for site in guard_location.raised_at(error) if not site.code.co_name.startswith("pytest_")]
         if isinstance(error, _SKIPS):
-            self._doubt = doubt_about_skip(error, item)
-        elif when == "setup":
+            self._doubt = _doubt_about_skip(error, item)
+        elif report.when == "setup":
             self._doubt = f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
         else:
             self._stopped_at = str(stack[-1]) if stack else "its first line"
@@ -81,25 +84,25 @@ class Simulation(Witness):
             if liftable.test_code(item) not in [site.code for site in stack] and (found := _guards_of(item)):
                 self._doubt = f"it stopped before its body, which has a guard at {found[0]}"
 
-    def amend(self, item: pytest.Item, result: Result) -> None:
-        used = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
-        doubts = (self._doubtful_fixtures.get(definitions[-1]) for definitions in used if definitions)
-        result.doubt = self._doubt or (next(filter(None, doubts), None) if result.began else None)
+    def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Simulated:
+        doubts = map(self._doubtful_fixtures.get, pytest_compat.fixtures_of(item).values())
+        doubt = self._doubt or (next(filter(None, doubts), None) if result.began else None)
         if result.began and not result.guard:
-            result.doubt = result.doubt or _blind_guard(item)
-            result.note = f"Simulated as far as {self._stopped_at}." if self._stopped_at else None
-        if result.outcome in FAILURES and (result.began or result.guard):
-            result.outcome = "skipped" if result.guard else "passed"
-        result.detail = result.output = None
+            return Simulated(doubt or _blind_guard(item), self._stopped_at)
+        return Simulated(doubt)
 
 
-def doubt_about_skip(error: BaseException, item: pytest.Item | None) -> str | None:
+def examine_collection_skip(error: BaseException) -> Simulated:
+    return Simulated(_doubt_about_skip(error, None))
+
+
+def _doubt_about_skip(error: BaseException, item: pytest.Item | None) -> str | None:
     """Why a skip may say more about this host than about the profile."""
-    error = guards.original(error) or error
-    stack, condition = sites.raised_at(error), None
-    if guards.raiser(error) == "importorskip":
+    error = trace.original(error) or error
+    stack, condition = guard_location.raised_at(error), None
+    if trace.raiser(error) == "importorskip":
         return f"the guard at {stack[-1]} needs a package that this host lacks" if stack else None
-    if item and (not stack or guards.raiser(error) == "skip_wrapper"):
+    if item and (not stack or trace.raiser(error) == "skip_wrapper"):
         firing = declared.firing_mark(item)
         site = firing[1] if firing else declared.site_of(declared.decorated(item))
         stack = [site] if site and site.steps else []
@@ -114,7 +117,7 @@ def _guard_ahead(stack: list[Site]) -> str | None:
 
 
 def _guards_of(item: pytest.Item) -> list[Site]:
-    test = code.site_of(getattr(item, "function", None), getattr(item, "cls", None) or sites.UNKNOWN)
+    test = code.site_of(getattr(item, "function", None), getattr(item, "cls", None) or guard_location.UNKNOWN)
     return reach.within(test) if test else []
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 
 from .. import paths, syntax
-from ..sites import UNKNOWN, Site
+from ..guards.guard_location import UNKNOWN, Site
 from . import code
 
 # getfixturevalue may run any fixture, and so any guard.

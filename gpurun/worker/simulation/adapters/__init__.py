@@ -9,7 +9,7 @@ import subprocess
 from typing import Any
 
 from ... import imports
-from ..device import Profile, use_device
+from ..device import SimulatedMachine, use_device
 from . import cupy, jax, numba, pynvml, torch, triton
 
 ADAPTERS = {
@@ -23,7 +23,7 @@ ADAPTERS = {
 _COMPILERS = ("nvcc", "ninja", "ptxas")
 
 
-def install(profile: Profile) -> None:
+def install(profile: SimulatedMachine) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
     _stop_at_compilers()
     if profile.gpus:  # without one, the libraries' own answers are right

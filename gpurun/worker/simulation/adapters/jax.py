@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..device import Answers, Gpu, Profile
+from ..device import Answers, SimulatedGpu, SimulatedMachine
 
 
 class _Device(Answers):
-    def __init__(self, gpu: Gpu, profile: Profile) -> None:
+    def __init__(self, gpu: SimulatedGpu, profile: SimulatedMachine) -> None:
         client = Answers(platform="gpu", platform_version=f"cuda {profile.cuda_number}")
         super().__init__(id=gpu.ordinal, local_hardware_id=gpu.ordinal, process_index=0, platform="gpu")
         vars(self).update(device_kind=gpu.name, compute_capability=f"{gpu.major}.{gpu.minor}", client=client)
@@ -20,7 +20,7 @@ class _Device(Answers):
         return f"CudaDevice(id={self.id})"
 
 
-def adapt(jax: Any, profile: Profile) -> None:
+def adapt(jax: Any, profile: SimulatedMachine) -> None:
     real, gpus = jax.devices, [_Device(gpu, profile) for gpu in profile.gpus]
 
     def devices(backend: str | None = None) -> list[Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..device import Answers, Profile
+from ..device import Answers, SimulatedMachine
 
 
 class _Capability(NamedTuple):
@@ -12,7 +12,7 @@ class _Capability(NamedTuple):
     minor: int
 
 
-def adapt(cuda: Any, profile: Profile) -> None:
+def adapt(cuda: Any, profile: SimulatedMachine) -> None:
     gpus = [
         Answers(id=gpu.ordinal, name=gpu.name, uuid=gpu.uuid, compute_capability=_Capability(*gpu.capability))
         for gpu in profile.gpus

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from ..device import Answers, Gpu, Profile, use_device
+from ..device import Answers, SimulatedGpu, SimulatedMachine, use_device
 
 
-def adapt(pynvml: Any, profile: Profile) -> None:
-    def by_index(index: int) -> Gpu:
+def adapt(pynvml: Any, profile: SimulatedMachine) -> None:
+    def by_index(index: int) -> SimulatedGpu:
         if not 0 <= index < len(profile.gpus):
             raise pynvml.NVMLError(pynvml.NVML_ERROR_INVALID_ARGUMENT)
         return profile.gpus[index]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..device import Answers, Gpu, Profile, use_device
+from ..device import Answers, SimulatedGpu, SimulatedMachine, use_device
 
 
-def adapt(torch: Any, profile: Profile) -> None:
-    def gpu(device: Any = None) -> Gpu:
+def adapt(torch: Any, profile: SimulatedMachine) -> None:
+    def gpu(device: Any = None) -> SimulatedGpu:
         device = torch.device(device) if isinstance(device, str) else device
         return profile.gpu(getattr(device, "index", device))
 
@@ -45,7 +45,7 @@ def adapt(torch: Any, profile: Profile) -> None:
     _redirect_tensors(torch, profile)
 
 
-def _redirect_tensors(torch: Any, profile: Profile) -> None:
+def _redirect_tensors(torch: Any, profile: SimulatedMachine) -> None:
     tensor = torch.Tensor
     disguise = {tensor.is_cuda.__get__: True, tensor.device.__get__: torch.device("cuda", 0)}
     redirected = False

@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from ..device import Answers, Profile, use_device
+from ..device import Answers, SimulatedMachine, use_device
 
 
-def adapt(triton: Any, profile: Profile) -> None:
+def adapt(triton: Any, profile: SimulatedMachine) -> None:
     def target() -> Any:
         gpu = profile.gpu()
         return triton.backends.compiler.GPUTarget("cuda", 10 * gpu.major + gpu.minor, 32)

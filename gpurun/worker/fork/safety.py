@@ -17,9 +17,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import cuda, forking, paths, streams
-from .link import Link
-from .messages import Job
+from .. import cuda, paths, streams
+from ..link import Link
+from . import forking
 
 # Threads that a child does not miss: by the module that started them, or by their native name.
 _IDLE_MODULES = ("pytest_rerunfailures", "tqdm")
@@ -27,7 +27,7 @@ _IDLE_NATIVE = ("jemalloc_bg_thd",)
 _temporary: list[str] = []
 
 
-def watch_temporary_files(job: Job) -> None:
+def watch_temporary_files() -> None:
     """A scratch folder made at import is private under pytest, and would be shared between forks."""
 
     def watched(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,8 +42,7 @@ def watch_temporary_files(job: Job) -> None:
 
         return wrapper
 
-    if job.template:
-        tempfile.mkdtemp, tempfile.mkstemp = watched(tempfile.mkdtemp), watched(tempfile.mkstemp)
+    tempfile.mkdtemp, tempfile.mkstemp = watched(tempfile.mkdtemp), watched(tempfile.mkstemp)
 
 
 def obstacle(link: Link) -> str | None:

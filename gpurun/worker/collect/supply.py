@@ -7,6 +7,8 @@ from typing import Any
 
 import pytest
 
+from .. import pytest_compat
+
 _SCOPES = ("function", "class", "module", "package", "session")
 
 
@@ -18,14 +20,12 @@ class Supply:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
         yield
-        fixtures = metafunc._arg2fixturedefs
-        provided = {name for name, definitions in fixtures.items() if definitions}
-        for call in metafunc._calls[:1]:
-            provided.update(call.params, getattr(call, "funcargs", ()))
+        fixtures = pytest_compat.fixtures_while_parametrizing(metafunc)
+        provided = fixtures.keys() | pytest_compat.parametrized_names(metafunc)
         for name, values in self._axes.items():
             if name in metafunc.fixturenames and name not in provided:
                 # A wider fixture may be the one that takes the argument.
-                takers = [d[-1].scope for d in fixtures.values() if d and name in d[-1].argnames]
+                takers = [fixture.scope for fixture in fixtures.values() if name in fixture.argnames]
                 scope = max(takers, key=_SCOPES.index, default=None)
                 metafunc.parametrize(name, values, ids=_label, scope=scope)
                 self.functions.add(metafunc.function)

@@ -10,7 +10,8 @@ from typing import Any
 
 import pytest
 
-from .link import Link
+from .. import pytest_compat
+from ..link import Link
 
 _TAKEN_OVER: dict[str, object] = {
     **dict.fromkeys(("numprocesses", "maxfail"), 0),
@@ -35,12 +36,12 @@ class Overrides:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
-        option, job = config.option, self._link.job
+        option, tests = config.option, self._link.job.tests
         self._take_over(option)
-        option.keyword = _both(option.keyword, job.keyword)
-        option.markexpr = _both(option.markexpr, job.markexpr)
+        option.keyword = _both(option.keyword, tests.keyword)
+        option.markexpr = _both(option.markexpr, tests.markexpr)
         if getattr(option, "randomly_seed", None) == "default":
-            option.randomly_seed = job.seed
+            option.randomly_seed = tests.seed
         yield
 
     def _take_over(self, options: argparse.Namespace) -> None:
@@ -55,15 +56,13 @@ def _both(projects: str, ours: str) -> str:
 
 def separate_basetemp(config: pytest.Config, link: Link) -> None:
     """pytest wipes --basetemp on first use, so each worker gets a folder inside it."""
-    factory: Any = getattr(config, "_tmp_path_factory", None)
-    if factory and config.option.basetemp:
+    if config.option.basetemp:
         base = Path(config.invocation_params.dir, config.option.basetemp)
         os.makedirs(base, exist_ok=True)
-        factory._given_basetemp = base / f"worker-{link.job.name.rpartition('-')[2]}-{link.rank}"
-        factory._basetemp = None
+        pytest_compat.move_basetemp(config, base / f"worker-{link.job.name.rpartition('-')[2]}-{link.rank}")
 
 
-class _Muted:
+class _MutedTerminal:
     """The terminal reporter without its hooks: nobody reads it, and it keeps every case's output."""
 
     def __init__(self, reporter: object) -> None:
@@ -78,7 +77,7 @@ def mute_terminal(config: pytest.Config) -> None:
     reporter = plugins.get_plugin("terminalreporter")
     if reporter and not conftest_with(config, "pytest_terminal_summary"):
         plugins.unregister(reporter)
-        plugins.register(_Muted(reporter), "terminalreporter")
+        plugins.register(_MutedTerminal(reporter), "terminalreporter")
 
 
 def conftest_with(config: pytest.Config, hook: str) -> str | None:

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 import pytest
-from _pytest.nodes import Node
-from _pytest.skipping import evaluate_condition
 
-from . import sites
-from .messages import Guard
-from .sites import Site
+from ..job import Lift
+from ..pytest_compat import Node, evaluate_condition
+from . import guard_location
+from .guard_location import Site
 
 _SKIPPING = ("skip", "skipif", "xfail")
 _SITE = "_gpurun_site"
@@ -22,7 +21,7 @@ _SITE = "_gpurun_site"
 unittest_skips: dict[str, BaseException] = {}
 
 
-def install(lift: Guard | None) -> None:
+def install(lift: Lift | None) -> None:
     """pytest collects a skipped unittest class without its setUpClass, so that guard is lifted here."""
     make_mark, add_marker, skip = pytest.Mark.__init__, Node.add_marker, unittest.skip
 
@@ -30,7 +29,7 @@ def install(lift: Guard | None) -> None:
     def noting_make_mark(mark: pytest.Mark, *args: Any, **kwargs: Any) -> None:
         make_mark(mark, *args, **kwargs)
         if mark.name in _SKIPPING:
-            vars(mark)[_SITE] = _Note(sites.caller())
+            vars(mark)[_SITE] = _Note(guard_location.caller())
 
     @functools.wraps(add_marker)
     def noting_add_marker(node: Node, marker: Any, append: bool = True) -> None:
@@ -38,11 +37,11 @@ def install(lift: Guard | None) -> None:
         # For a plain skip, the decision is where a conftest hands it out.
         mark = node.own_markers[-1 if append else 0]
         if mark.name == "skip":
-            vars(node).setdefault(_SITE, {})[id(mark)] = _Note(sites.caller())
+            vars(node).setdefault(_SITE, {})[id(mark)] = _Note(guard_location.caller())
 
     @functools.wraps(skip)
     def noting_skip(reason: Any) -> Any:
-        note, decorator = _Note(sites.caller()), skip(reason)
+        note, decorator = _Note(guard_location.caller()), skip(reason)
 
         if lift and lift.form == "class" and note.site and (note.site.path, note.site.line) == (lift.path, lift.line):
             return reason if callable(reason) else lambda test: test

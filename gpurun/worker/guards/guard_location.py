@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
 
-from . import paths, syntax
-from .plain import plain
+from .. import paths, syntax
+from ..serialize import serialize
 
 UNKNOWN: Any = object()
 
@@ -62,8 +62,8 @@ class Site:
         if isinstance(condition, (ast.Name, ast.Attribute, ast.Subscript)):
             value = self.look_up(condition)
             if value is not UNKNOWN and not isinstance(condition, ast.Subscript):
-                return {} if _is_landmark(condition, value) else {ast.unparse(condition): plain(value, 40)}
-            found = {} if value is UNKNOWN else {ast.unparse(condition): plain(value, 40)}
+                return {} if _is_landmark(condition, value) else {ast.unparse(condition): serialize(value, 40)}
+            found = {} if value is UNKNOWN else {ast.unparse(condition): serialize(value, 40)}
         else:
             found = {}
         children = list(ast.iter_child_nodes(condition))
@@ -79,7 +79,7 @@ def _is_landmark(node: ast.AST, value: object) -> bool:
     if inspect.ismodule(value) or inspect.isroutine(value) or type(value).__name__ == "_Environ":
         return True
     name = getattr(node, "attr", None) or getattr(node, "id", None)
-    return name in ("self", "cls", "request") or plain(value, 1) == name
+    return name in ("self", "cls", "request") or serialize(value, 1) == name
 
 
 def raised_at(error: BaseException) -> list[Site]:

@@ -10,8 +10,12 @@ from typing import Any
 
 import pytest
 
-from .link import Link
-from .messages import FAILURES, Finished, Result, Run, Started, Want
+from .. import pytest_compat
+from ..evidence import Calls
+from ..job import Repeat
+from ..link import Link
+from ..protocol import Finished, RunCases, Started, Want
+from ..results import FAILURES, Result
 from .observer import Observer
 
 
@@ -30,10 +34,12 @@ class Executor:
         self._chosen = False  # whether the head of the queue is settled as the next case
         self._again = False  # whether the current case has repeats to come
         self._pid = getpid()
+        self._times = (link.job.settings.find(Repeat) or Repeat(1)).times
+        self._item: pytest.Item
 
     def run(self, config: pytest.Config, order: object) -> None:
         self._accept(order)
-        if not self._link.job.alone or self._link.job.repeat > 1:
+        if self._link.job.company != "alone" or self._times > 1:
             config.pluginmanager.add_hookcall_monitoring(self._before_hook, lambda *_: None)
         while self._queue:
             key = self._queue.popleft()
@@ -46,44 +52,46 @@ class Executor:
                 raise
             self._link.send(Finished(key, result))
             # After trouble, the supervisor may want this process to stop. Ranks meet after every case.
-            if self._link.job.ranked or result is None or result.poisoned or result.outcome in FAILURES:
+            if self._link.job.company == "ranks" or result is None or result.poisoned or result.outcome in FAILURES:
                 self._ask(keep=1 if self._chosen else 0)
             elif not self._chosen:
                 self._choose_next()
 
     def _repeat(self, key: str) -> Result:
-        item, job = self._items[key], self._link.job
+        item = self._item = self._items[key]
         results: list[Result] = []
-        for turn in range(1, job.repeat + 1):
-            self._again = turn < job.repeat
+        for turn in range(1, self._times + 1):
+            self._again = turn < self._times
             self._link.send(Started(key))
             results.append(result := self._run_once(item))
-            if result.outcome != "passed" and job.repeat > 1:
-                result.note = f"On run {turn} of {job.repeat}." if turn > 1 else result.note
+            if result.outcome != "passed" and self._times > 1:
+                result.note = f"On run {turn} of {self._times}." if turn > 1 else result.note
             if self._again and (result.poisoned or result.outcome not in ("passed", "xpassed", "xfailed")):
                 self._wind_up(item, result)
                 break
         result.duration = sum(one.duration for one in results)
-        if result.called is not None:
-            result.called = sorted({name for one in results for name in one.called or ()})
+        for one in results:
+            if (calls := one.evidence.find(Calls)) and (own := result.evidence.find(Calls)):
+                result.evidence.add(own.joined(calls))
         return result
 
     def _run_once(self, item: pytest.Item) -> Result:
-        if self._link.job.alone:
+        if self._link.job.company == "alone":
             self._choose_next()
         self._observer.start(item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=self._next_item())
         item.session.shouldfail = item.session.shouldstop = False
-        if self._again and vars(item).pop("_instance", None) is not None:
-            vars(item)["_obj"] = None  # a repeat gets a new instance of the test's class
+        if self._again:
+            pytest_compat.forget_instance(item)
         return self._observer.finish(item)
 
     def _wind_up(self, item: pytest.Item, result: Result) -> None:
         """Repeats were cut short, so fixtures that were kept for them are still up."""
         self._again = False
         self._choose_next(result)
-        state = item.session._setupstate
-        call = pytest.CallInfo.from_call(lambda: state.teardown_exact(self._next_item()), "teardown")
+        call = pytest.CallInfo.from_call(
+            lambda: pytest_compat.tear_down_for(item.session, self._next_item()), "teardown"
+        )
         if call.excinfo:
             result.outcome = result.outcome if result.outcome in FAILURES else "error"
             result.message = result.message or call.excinfo.exconly()
@@ -100,7 +108,10 @@ class Executor:
 
     def _choose_next(self, so_far: Result | None = None) -> None:
         if not self._chosen and (not self._queue or monotonic() > self._deadline):
-            self._ask(keep=0, so_far=so_far or (self._observer.trouble() if self._link.job.ranked else None))
+            self._ask(
+                keep=0,
+                so_far=so_far or (self._observer.trouble(self._item) if self._link.job.company == "ranks" else None),
+            )
         self._chosen = True
 
     def _ask(self, keep: int, so_far: Result | None = None) -> None:
@@ -110,7 +121,7 @@ class Executor:
             self._accept(self._link.receive())
 
     def _accept(self, order: object) -> None:
-        if isinstance(order, Run):
+        if isinstance(order, RunCases):
             self._queue.extend(order.keys)
             self._deadline = monotonic() + order.seconds
         else:

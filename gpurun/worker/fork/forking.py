@@ -11,9 +11,10 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from . import streams
-from .link import Link
-from .messages import MARKER, Exited, Fork, Job, Run, Stop
+from .. import streams
+from ..job import Job
+from ..link import Link
+from ..protocol import MARKER, Exited, Fork, RunCases, Stop
 
 _forked = False
 
@@ -25,7 +26,7 @@ def fork() -> int:
         return os.fork()
 
 
-def serve(link: Link, prepare: Callable[[Job], object] = id) -> Run | Stop | None:
+def serve(link: Link, prepare: Callable[[Job], object] = id) -> RunCases | Stop | None:
     """Forks on request. Returns the first other order, or None in a new child."""
     children: dict[int, str] = {}
     while True:

@@ -4,36 +4,31 @@ from __future__ import annotations
 
 import traceback
 import unittest
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
 
-from . import guards, paths, sites
-from .messages import Guard, Result, bounded
+from .. import paths
+from ..guards import guard_location, trace
+from ..results import Result, bounded
+from ..tagged import ByType
 
 _QUIET_OUTPUT = 2000  # of a case that did not fail
 
 
-def of_case(reports: list[Any]) -> Result:
-    """Each report may carry the `gpurun_guard` and `gpurun_site` that were found as it was made."""
-    subtests = [report for report in reports if hasattr(report, "context")]
-    phases = {report.when: report for report in reports if not hasattr(report, "context")}
+def of_case(reports: Sequence[Any]) -> Result:
+    """Each report may carry the `gpurun_site` that was found as it was made."""
+    subtests, phases = _sort(reports)
     result = Result("not_run", began="call" in phases)
     result.duration = round(sum(report.duration for report in phases.values()), 6)
     result.setup = round(phases["setup"].duration, 6) if "setup" in phases else 0.0
 
-    main = phases.get("call") or phases.get("setup")
-    if subtests and all(report.skipped for report in subtests) and not (main and main.failed):
-        main = subtests[0]
-    if main and (main.skipped or (main.passed and result.began)):
-        expected_failure = hasattr(main, "wasxfail")
-        result.guard = getattr(main, "gpurun_guard", None)
-        if main.passed:
-            result.outcome = "xpassed" if expected_failure else "passed"
-        elif expected_failure:
-            result.outcome = "xfailed"
-        else:
-            result.outcome, result.guard = "skipped", result.guard or Guard(skip_message(main))
+    main = deciding_report(reports)
+    if main and main.skipped:
+        result.outcome = "xfailed" if hasattr(main, "wasxfail") else "skipped"
+    elif main and main.passed and result.began:
+        result.outcome = "xpassed" if hasattr(main, "wasxfail") else "passed"
     if (teardown := phases.get("teardown")) and teardown.skipped:
         result.note = f"Its teardown skipped: {skip_message(teardown)}"
 
@@ -45,6 +40,21 @@ def of_case(reports: list[Any]) -> Result:
     return result
 
 
+def deciding_report(reports: Sequence[Any]) -> Any:
+    """The one that says whether the case passed or skipped. If all its subtests skipped, so did the case."""
+    subtests, phases = _sort(reports)
+    main = phases.get("call") or phases.get("setup")
+    if subtests and all(report.skipped for report in subtests) and not (main and main.failed):
+        return subtests[0]
+    return main
+
+
+def _sort(reports: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+    """Those on subtests, and those on the case's own phases."""
+    subtests = [report for report in reports if hasattr(report, "context")]
+    return subtests, {report.when: report for report in reports if not hasattr(report, "context")}
+
+
 def skip_message(report: Any) -> str:
     if hasattr(report, "wasxfail"):
         return str(report.wasxfail).removeprefix("reason: ").removeprefix("[NOTRUN] ")
@@ -54,7 +64,7 @@ def skip_message(report: Any) -> str:
 
 def of_collection(report: Any, error: BaseException | None) -> Result:
     if report.skipped:
-        return Result("skipped", guard=guards.trace(skip_message(report), error, None))
+        return Result("skipped", evidence=ByType.of(trace.trace(skip_message(report), error, None)))
     result = Result("error", output=_output(report.sections, failed=True))
     if error:
         error = error.__cause__ or error if isinstance(error, pytest.Collector.CollectError) else error
@@ -66,7 +76,7 @@ def of_collection(report: Any, error: BaseException | None) -> Result:
 def of_import(error: BaseException) -> Result:
     """For what pytest makes no report of: a conftest that fails or skips, and an exit at import."""
     if isinstance(error, (pytest.skip.Exception, unittest.SkipTest)):
-        return Result("skipped", guard=guards.trace(str(error), error, None))
+        return Result("skipped", evidence=ByType.of(trace.trace(str(error), error, None)))
     frames = [one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)]
     text = "".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error))
     message, file, line = failure_site(error, None)
@@ -75,7 +85,7 @@ def of_import(error: BaseException) -> Result:
 
 def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, str | None, int | None]:
     """The error in a line, and the innermost line of the project's own that led to it."""
-    stack = sites.raised_at(error)
+    stack = guard_location.raised_at(error)
     own = [site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))]
     lines = traceback.format_exception_only(type(error), error)
     message = next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0][:300]

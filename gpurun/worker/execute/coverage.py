@@ -10,8 +10,9 @@ from typing import Any
 
 import pytest
 
-from .link import Link
-from .messages import Coverage
+from ..job import Lift
+from ..link import Link
+from ..results import Coverage
 
 
 def is_measured(config: pytest.Config) -> bool:
@@ -24,16 +25,18 @@ class SharedCoverage:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        if getattr(early_config.known_args_namespace, "cov_source", None) and not self._link.job.combine:
+        if getattr(early_config.known_args_namespace, "cov_source", None) and self._link.job.role != "coverage":
             # A challenge runs code that the suite skips, which is not its coverage.
-            os.environ["COVERAGE_FILE"] = self._link.path("lifted" if self._link.job.lift else "coverage")
+            os.environ["COVERAGE_FILE"] = self._link.path(
+                "lifted" if self._link.job.settings.find(Lift) else "coverage"
+            )
         yield
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not is_measured(session.config):
             return
         plugin: Any = session.config.pluginmanager.get_plugin("_cov")
-        if self._link.job.combine:
+        if self._link.job.role == "coverage":
             data_file = plugin.cov_controller.cov.config.data_file
             for part in glob.glob(os.path.join(glob.escape(self._link.job.folder), "*.coverage")):
                 shutil.copyfile(part, f"{data_file}.{os.path.basename(part)}")
@@ -42,7 +45,7 @@ class SharedCoverage:
             plugin.options.cov_fail_under = None
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._link.job.combine and is_measured(session.config):
+        if self._link.job.role == "coverage" and is_measured(session.config):
             plugin: Any = session.config.pluginmanager.get_plugin("_cov")
             total, least = plugin.cov_total or 0, plugin.options.cov_fail_under
             short = least and session.testsfailed and total < least

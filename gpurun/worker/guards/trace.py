@@ -10,21 +10,23 @@ import unittest
 
 import pytest
 
-from . import declared, liftable, paths, sites, syntax
-from .messages import Form, Guard, bounded
-from .sites import Site
+from .. import paths, syntax
+from ..evidence import Form, GuardTrace
+from ..results import bounded
+from . import declared, guard_location, liftable
+from .guard_location import Site
 
 
-def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> Guard:
+def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> GuardTrace:
     message = bounded(message, 2000)
     try:
         return _trace(message, original(error), item)
     except Exception as trouble:  # in odd source or odd values, which must not cost the case its result
-        return _at_test(Guard(message, unliftable=f"it could not be traced ({trouble!r})"), item)
+        return _at_test(GuardTrace(message, unliftable=f"it could not be traced ({trouble!r})"), item)
 
 
-def _trace(message: str, error: BaseException | None, item: pytest.Item | None) -> Guard:
-    stack = sites.raised_at(error) if error else []
+def _trace(message: str, error: BaseException | None, item: pytest.Item | None) -> GuardTrace:
+    stack = guard_location.raised_at(error) if error else []
     if error and stack:
         return _from_stack(message, error, stack, item)
     form: Form = "decorator"
@@ -34,13 +36,13 @@ def _trace(message: str, error: BaseException | None, item: pytest.Item | None) 
     elif item and (carrier := declared.decorated(item)):
         form, site = "class" if isinstance(carrier, type) else "decorator", declared.site_of(carrier)
     else:
-        return _at_test(Guard(message, unliftable="a plugin skipped it, with no guard in the suite"), item)
-    return _at(site, message, form) if site else _at_test(Guard(message, form), item)
+        return _at_test(GuardTrace(message, unliftable="a plugin skipped it, with no guard in the suite"), item)
+    return _at(site, message, form) if site else _at_test(GuardTrace(message, form), item)
 
 
 def original(error: BaseException | None) -> BaseException | None:
     """pytest raises a skip of its own while it handles unittest's."""
-    if error and not sites.raised_at(error):
+    if error and not guard_location.raised_at(error):
         handled = error.__context__ or declared.unittest_skips.get(getattr(error, "msg", ""))
         return handled if isinstance(handled, unittest.SkipTest) else error
     return error
@@ -52,7 +54,7 @@ def raiser(error: BaseException) -> str:
     return "importorskip" if "importorskip" in names[-2:] else names[-1] if names else ""
 
 
-def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> Guard:
+def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> GuardTrace:
     if raiser(error) == "skip_wrapper" and item and (site := declared.site_of(declared.decorated(item))):
         return _at(site, message, "decorator")
     # A helper that only ever skips is no guard: the `if` that calls it is.
@@ -77,11 +79,11 @@ def _is_guarded_call(site: Site) -> bool:
     return bool(steps) and isinstance(steps[0].node, ast.Expr) and isinstance(steps[0].parent, ast.If)
 
 
-def _at(site: Site, message: str, form: Form) -> Guard:
+def _at(site: Site, message: str, form: Form) -> GuardTrace:
     test, condition, source = _reading(site.path, site.line, form)
     values = site.values(test) if test else {}
     path = os.path.join(paths.ROOT, site.path)
-    return Guard(message, form, path, paths.shown(path), site.line, condition, values, source)
+    return GuardTrace(message, form, path, paths.shown(path), site.line, condition, values, source)
 
 
 @functools.cache
@@ -105,7 +107,7 @@ def _reading(path: str, line: int, form: Form) -> tuple[ast.expr | None, str | N
     return None, None, syntax.excerpt(path, line, line)
 
 
-def _at_test(guard: Guard, item: pytest.Item | None) -> Guard:
+def _at_test(guard: GuardTrace, item: pytest.Item | None) -> GuardTrace:
     if item:
         guard.path, guard.file = str(item.path), paths.shown(str(item.path))
         guard.line = None if item.location[1] is None else item.location[1] + 1

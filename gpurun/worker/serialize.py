@@ -19,7 +19,7 @@ _DEPTH = 8
 _TEXT = 1000
 
 
-def plain(value: object, budget: int = 2000) -> Any:
+def serialize(value: object, budget: int = 2000) -> Any:
     """`budget` bounds the number of values visited, since a parameter may be a whole model."""
     return value if value is None or type(value) is bool else _Walk(budget).visit(value, 0)
 

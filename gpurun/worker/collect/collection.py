@@ -9,20 +9,24 @@ from typing import Any
 
 import pytest
 
-from . import entries, outcomes, paths
-from .link import Link
-from .messages import Collecting, Result, Uncollected
+from .. import paths, pytest_compat
+from ..evidence import Evidence
+from ..execute import outcomes
+from ..link import Link
+from ..protocol import Collecting
+from ..results import Result, Uncollected
+from . import entries
 
 
 class Collection:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._avoid = list(link.job.avoid)
+        self._avoid = list(link.job.tests.avoid)
         self._stack: list[str] = []
-        self.entries = [entries.read(text) for text in link.job.entries]
+        self.entries = [entries.read(text) for text in link.job.tests.entries]
         self.files: dict[str, None] = {}
-        self.uncollected = list(link.job.avoid)
-        self.doubt: Callable[[BaseException], str | None] = lambda skip: None  # a simulation has some
+        self.uncollected = list(link.job.tests.avoid)
+        self.examine_skip: Callable[[BaseException], Evidence | None] = lambda skip: None
         self.deselected: list[pytest.Item] = []
 
     @property
@@ -31,26 +35,23 @@ class Collection:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
-        """No hook surrounds a conftest's import, and pytest gives up altogether if an early one fails."""
-        plugins: Any = early_config.pluginmanager
-        real = plugins._importconftest
-
-        def import_conftest(path: Path, *args: Any, **kwargs: Any) -> Any:
-            folder = str(path.parent)
-            if not self._is_avoided(folder):
-                self._enter(folder)
-                try:
-                    return real(path, *args, **kwargs)
-                except (Exception, pytest.skip.Exception, pytest.fail.Exception, SystemExit) as error:
-                    cause = error.__cause__ or error
-                    self._record(paths.shown(folder), folder, outcomes.of_import(cause), cause)
-                    self._avoid.append(folder)
-                finally:
-                    self._leave()
-            return types.ModuleType("conftest")
-
-        plugins._importconftest = import_conftest
+        pytest_compat.wrap_conftest_import(early_config, self._import_conftest)
         yield
+
+    def _import_conftest(self, path: Path, load: Callable[[], Any]) -> Any:
+        """pytest would give up altogether if an early one failed."""
+        folder = str(path.parent)
+        if not self._is_avoided(folder):
+            self._enter(folder)
+            try:
+                return load()
+            except (Exception, pytest.skip.Exception, pytest.fail.Exception, SystemExit) as error:
+                cause = error.__cause__ or error
+                self._record(paths.shown(folder), folder, outcomes.of_import(cause), cause)
+                self._avoid.append(folder)
+            finally:
+                self._leave()
+        return types.ModuleType("conftest")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None]:
@@ -66,11 +67,11 @@ class Collection:
     def pytest_pass_over(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         path, job = str(collector.path), self._link.job
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-        wanted = job.only is None or paths.contains(job.only, path)
+        wanted = job.tests.only is None or paths.contains(job.tests.only, path)
         if is_file and wanted:
             self.files[path] = None
         # Folders are always listed: pytest gives up if it cannot reach a path that it was given.
-        if is_file and (job.survey or not wanted or self._is_avoided(path)):
+        if is_file and (job.role in ("survey", "coverage") or not wanted or self._is_avoided(path)):
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
 
@@ -102,7 +103,8 @@ class Collection:
         return any(paths.contains(avoided, path) for avoided in self._avoid)
 
     def _record(self, nodeid: str, path: str, result: Result, error: BaseException | None) -> None:
-        result.doubt = self.doubt(error) if result.guard and error else None
+        if result.guard and error:
+            result.evidence.add(self.examine_skip(error))
         self.uncollected.append(path)
         self._link.send(Uncollected(nodeid, path, result))
 

@@ -8,31 +8,32 @@ import importlib
 import inspect
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
 import pytest
 
-from .messages import Facts, Result
-from .observer import Witness
+from ..evidence import Calls
+from ..results import Facts, Result
+from .probe import Probe
 
 _monitoring: Any = getattr(sys, "monitoring", None)
 # Where decorators and descriptors keep what they wrap.
 _WRAPPED = ("__wrapped__", "__func__", "fget", "func", "fn", "py_func")
 
 
-class Watch(Witness):
+class CallProbe(Probe):
     def __init__(self, targets: list[str]) -> None:
         self._targets = targets
         self._codes: dict[str, CodeType] = {}
         self._watched: set[int] = set()  # by id, since two functions' code may compare equal
         self._entered: set[int] = set()
         self._called: list[str] = []
-        if targets and not _monitoring:
+        if not _monitoring:
             threading.setprofile(self._profile)  # from the start, for threads that outlive a case
 
-    def resolve(self, facts: Facts) -> None:
+    def collected(self, facts: Facts) -> None:
         for target in self._targets:
             try:
                 self._codes[target] = _find(target)
@@ -69,8 +70,8 @@ class Watch(Witness):
                 sys.setprofile(previous)
             self._called = [target for target, code in self._codes.items() if id(code) in self._entered]
 
-    def amend(self, item: pytest.Item, result: Result) -> None:
-        result.called = self._called
+    def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Calls:
+        return Calls(self._called)
 
 
 def _find(target: str) -> CodeType:

@@ -7,7 +7,7 @@ import importlib.util
 import os
 from dataclasses import dataclass
 
-from . import paths
+from .. import paths
 
 
 @dataclass

@@ -11,9 +11,9 @@ from types import CodeType
 
 import pytest
 
-from . import syntax
-from .messages import Form
-from .sites import Site
+from .. import syntax
+from ..evidence import Form
+from .guard_location import Site
 
 _CHECK = re.compile(r"assert|check|verify|compare|expect|raises|warns", re.IGNORECASE)
 _CHORE = re.compile(r"print|log|debug|info|warn(ing)?|collect|empty_cache|synchronize|close|cleanup|sleep")

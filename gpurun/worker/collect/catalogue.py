@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import pytest
-from _pytest.compat import NOTSET
 
-from . import paths
+from .. import paths, pytest_compat
+from ..results import Found, Function, Item
+from ..serialize import ADDRESS, serialize
 from .collection import Collection
-from .messages import Found, Function, Item
-from .plain import ADDRESS, plain
 
 _CHUNK = 1000
 
@@ -25,7 +24,7 @@ class Catalogue:
         self.items: dict[str, pytest.Item] = {}
         self._collection = collection
         self._left_out = set(map(id, collection.deselected)) - set(map(id, session.items))
-        self._plain: dict[int, Any] = {}
+        self._serialized: dict[int, Any] = {}
         listed = self._listed(list({id(one): one for one in session.items + collection.deselected}.values()))
         self._name_all(listed)
 
@@ -82,7 +81,9 @@ class Catalogue:
     def _item(self, key: str, item: pytest.Item, shared: dict[str, str]) -> Item:
         params = getattr(getattr(item, "callspec", None), "params", {})
         marks = {mark.name: mark for mark in item.iter_markers()}
-        described = Item(key, {n: self._value(v) for n, v in params.items() if v is not NOTSET}, list(marks))
+        described = Item(
+            key, {n: self._value(v) for n, v in params.items() if v is not pytest_compat.NOTSET}, list(marks)
+        )
         described.nodeid = nodeid(item) if "0x" in key or "#" in key else None
         described.selected = id(item) not in self._left_out
         described.empty = len(described.params) < len(params)
@@ -94,14 +95,14 @@ class Catalogue:
         return described
 
     def _value(self, value: object) -> Any:
-        if id(value) not in self._plain:
-            self._plain[id(value)] = plain(value)
-        return self._plain[id(value)]
+        if id(value) not in self._serialized:
+            self._serialized[id(value)] = serialize(value)
+        return self._serialized[id(value)]
 
     def constants(self, names: list[str]) -> dict[str, dict[str, Any]]:
         modules = {item.path: getattr(item, "module", None) for item in self.items.values()} if names else {}
         return {
-            paths.shown(os.fspath(path)): {n: plain(vars(module)[n], 100_000) for n in names if n in vars(module)}
+            paths.shown(os.fspath(path)): {n: serialize(vars(module)[n], 100_000) for n in names if n in vars(module)}
             for path, module in modules.items()
             if module
         }
@@ -128,5 +129,5 @@ def _wide_fixtures(item: pytest.Item) -> dict[str, str]:
     """The fixtures that outlive a case, each with the node that holds it."""
     homes = {"class": item.parent.nodeid if item.parent else "", "module": str(item.path)}
     homes.update(package=str(item.path.parent), session="")
-    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-    return {name: homes[d[-1].scope] for name, d in definitions.items() if d and d[-1].scope in homes}
+    fixtures = pytest_compat.fixtures_of(item)
+    return {name: homes[fixture.scope] for name, fixture in fixtures.items() if fixture.scope in homes}

@@ -14,7 +14,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from . import cuda, forking, imports
+from .. import cuda, imports
+from . import forking
 
 _QUERIES = ("is_available", "current_device", "get_device_capability", "get_device_name", "is_bf16_supported")
 _Question = Callable[[], Any]

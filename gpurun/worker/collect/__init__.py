@@ -1,0 +1,1 @@
+"""Finds the cases, names them, and describes them to the supervisor."""

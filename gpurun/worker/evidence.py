@@ -1,0 +1,66 @@
+"""What probes report about an attempt: one type for each probe."""
+
+# Optional, because these annotations are evaluated, on Python 3.9 too.
+from dataclasses import dataclass
+from typing import Any, Literal, Optional, TypeVar
+
+from .tagged import Tagged
+
+E = TypeVar("E", bound="Evidence")
+Form = Literal["statement", "mark", "decorator", "class", "import"]  # "decorator" and "class" are unittest's
+
+
+class Evidence(Tagged):
+    def joined(self: E, other: E) -> E:
+        """The evidence of a case as a whole, when `other` is from another of its ranks or repeats."""
+        return self
+
+
+@dataclass
+class GuardTrace(Evidence):
+    """Why a case skipped."""
+
+    message: str
+    form: Form = "statement"
+    path: Optional[str] = None  # absolute
+    file: Optional[str] = None  # as reports give it
+    line: Optional[int] = None
+    condition: Optional[str] = None
+    values: Optional[dict[str, Any]] = None
+    source: Optional[str] = None  # numbered lines
+    via: Optional[str] = None  # the test's own line, where the guard is in a helper
+    unliftable: Optional[str] = None  # why a challenge would prove nothing
+
+
+@dataclass
+class Calls(Evidence):
+    """The watched functions that were entered."""
+
+    names: list[str]
+
+    def joined(self, other: "Calls") -> "Calls":
+        return Calls(sorted({*self.names, *other.names}))
+
+
+@dataclass
+class CudaTrouble(Evidence):
+    poisoned: bool = False  # every later CUDA call in the process would fail
+    out_of_memory: bool = False
+
+    def joined(self, other: "CudaTrouble") -> "CudaTrouble":
+        return CudaTrouble(self.poisoned or other.poisoned, self.out_of_memory or other.out_of_memory)
+
+
+@dataclass
+class Inconclusive(Evidence):
+    """A challenge passed, and that proves nothing."""
+
+    why: str
+
+
+@dataclass
+class Simulated(Evidence):
+    """How far a case got on a simulated machine."""
+
+    doubt: Optional[str] = None  # why it cannot be told whether the case would skip
+    stopped_at: Optional[str] = None

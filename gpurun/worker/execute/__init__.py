@@ -1,0 +1,1 @@
+"""Runs the cases, and turns pytest's reports into results."""

@@ -1,0 +1,76 @@
+"""Watches one attempt go through pytest, with the probes, and gives its result."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .. import pytest_compat
+from ..link import Link
+from ..probes.guard import GuardProbe, is_skip
+from ..probes.probe import Probe
+from ..protocol import Began
+from ..results import Result
+from . import outcomes
+
+
+class Observer:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._reports: list[pytest.TestReport] = []
+        self._guards = GuardProbe()
+        self.probes: list[Probe] = [self._guards]
+
+    def start(self, item: pytest.Item) -> None:
+        self._reports = []
+        for probe in self.probes:
+            probe.start(item)
+
+    def trouble(self, item: pytest.Item) -> Result | None:
+        """The result so far, unless the case is passing."""
+        return None if all(report.passed for report in self._reports) else self._result(item, [self._guards])
+
+    def finish(self, item: pytest.Item) -> Result:
+        pytest_compat.forget_output(item)
+        return self._result(item, self.probes)
+
+    def abandon(self, item: pytest.Item, error: BaseException) -> Result:
+        """For a case that ended pytest's session."""
+        message, file, line = outcomes.failure_site(error, item)
+        began = any(report.when == "setup" and report.passed for report in self._reports)
+        return Result("error", began, message=f"It ended pytest's session: {message}", file=file, line=line)
+
+    def _result(self, item: pytest.Item, probes: list[Probe]) -> Result:
+        result = outcomes.of_case(self._reports)
+        for probe in probes:
+            result.evidence.add(probe.evidence(item, result, self._reports))
+        return result
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        self._link.send(Began())
+        with contextlib.ExitStack() as stack:
+            for probe in self.probes:
+                stack.enter_context(probe.calling(item))
+            yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any]:
+        error = pytest_compat.raised_by(item, call)
+        outcome = yield
+        if outcome.excinfo:
+            return
+        report = outcome.get_result()
+        if error and not is_skip(report, error):
+            report.gpurun_site = outcomes.failure_site(error, item)
+        for probe in self.probes:
+            probe.reported(item, report, error)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if str(report.outcome) == "rerun":  # pytest-rerunfailures: only the last try counts
+            self._reports = []
+        else:
+            self._reports.append(report)

@@ -1,0 +1,1 @@
+"""Finds the line that skipped a case, and lifts it for a challenge."""

@@ -1,0 +1,145 @@
+"""Lifts one guard, in memory. The process is thrown away afterwards, so nothing is put back."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import gc
+import os
+import sys
+import unittest
+from collections.abc import Callable, Generator, Iterator, Sequence
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, FunctionType
+from typing import Any
+
+import pytest
+
+from .. import imports, syntax
+from ..job import Job, Lift
+from . import declared
+
+_GATE = "__gpurun_gate__"
+
+
+class _Gate:
+    """Stands in the lifted guard's way, and tells when it is reached."""
+
+    def __init__(self) -> None:
+        self.reached = False
+        self.listener: Callable[[], None] = lambda: None
+
+    def __call__(self) -> bool:
+        self.reached = True
+        self.listener()
+        return False
+
+
+_gate = _Gate()
+
+
+@functools.cache
+def _compile_without(path: str, line: int) -> CodeType:
+    """The file with its guard behind `if gate():`. Deleting it could change what closures hold."""
+    setattr(builtins, _GATE, _gate)
+    tree = syntax.parse(path)
+    step = syntax.trail(tree, line)[0]
+    assert isinstance(step.node, ast.stmt)
+    gated = ast.If(ast.Call(ast.Name(_GATE, ast.Load()), [], []), [step.node], [])
+    step.block[step.block.index(step.node)] = ast.fix_missing_locations(ast.copy_location(gated, step.node))
+    return compile(tree, path, "exec", dont_inherit=True)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+@functools.cache
+def _functions_in(path: str) -> list[FunctionType]:
+    gc.unfreeze()
+    return [one for one in gc.get_objects() if type(one) is FunctionType and one.__code__.co_filename == path]
+
+
+def prepare(job: Job) -> None:
+    """Does the slow part once in the template, instead of in each fork."""
+    lift = job.settings.find(Lift)
+    if lift and lift.form == "statement":
+        _compile_without(lift.path, lift.line)
+        _functions_in(lift.path)
+
+
+def lift_on_import(lift: Lift) -> None:
+    path, line = lift.path, lift.line
+    if lift.form != "statement":
+        return
+
+    class LiftingLoader(SourceFileLoader):
+        def get_code(self, fullname: str) -> CodeType:
+            return _compile_without(path, line)
+
+    class LiftingFinder:
+        def find_spec(self, name: str, where: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+            spec = imports.find_elsewhere(self, name, where)
+            if spec and spec.origin and os.path.realpath(spec.origin) == os.path.realpath(path):
+                spec.loader = LiftingLoader(name, path)
+            return spec
+
+    sys.meta_path.insert(0, LiftingFinder())
+
+
+def _lift_statement(path: str, line: int) -> None:
+    module = _compile_without(path, line)
+    holders = [code for code in _nested(module) if any(_GATE in inner.co_names for inner in _nested(code))]
+    lifted = {_signature(code): code for code in holders}
+    for function in _functions_in(path):
+        function.__code__ = lifted.get(_signature(function.__code__), function.__code__)
+
+
+def _signature(code: CodeType) -> object:
+    """More than the place, since hypothesis gives its wrappers that of the test."""
+    return code.co_name, code.co_firstlineno, code.co_freevars, code.co_argcount
+
+
+def _lift_decorator(carrier: Any) -> None:
+    """unittest flags a function, and also replaces it by a wrapper that raises SkipTest."""
+    reason: Any = None
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        return reason(*args, **kwargs)
+
+    wrapper = unittest.skip("")(forward).__code__
+    while carrier is not None:
+        inner = getattr(carrier, "__wrapped__", None)
+        if getattr(carrier, "__code__", None) is wrapper:
+            carrier.__closure__[0].cell_contents = inner
+            carrier.__code__, inner = forward.__code__, None
+        carrier.__unittest_skip__ = False
+        carrier = inner
+
+
+class LiftedGuard:
+    """The intervention of a challenge, as a pytest plugin."""
+
+    def __init__(self, lift: Lift) -> None:
+        self._form = lift.form
+        if lift.form == "statement":
+            _lift_statement(lift.path, lift.line)
+            lift_on_import(lift)
+        self.precedes_the_case = _gate.reached or lift.form != "statement"
+
+    def on_reached(self, listener: Callable[[], None]) -> None:
+        _gate.listener = listener
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
+        if self._form == "mark" and (firing := declared.firing_mark(item)):
+            mark, _ = firing
+            for holder in item.listchain():
+                holder.own_markers[:] = [other for other in holder.own_markers if other is not mark]
+        elif self._form == "decorator":
+            _lift_decorator(declared.decorated(item))
+        yield

@@ -1,0 +1,85 @@
+"""What a new worker process is told to do."""
+
+# Optional, because these annotations are evaluated, on Python 3.9 too.
+from dataclasses import dataclass, field
+from typing import Any, Literal, Optional
+
+from .evidence import Form
+from .tagged import ByType, Tagged
+
+Role = Literal[
+    "worker",  # collects, and runs cases
+    "template",  # collects, and stays safe to fork if the suite allows
+    "preloader",  # imports the modules of `Preload`, and waits to be forked
+    "survey",  # names the test files, and imports none
+    "coverage",  # reports the coverage of all workers
+]
+Company = Literal[
+    "alone",  # no other worker wants its cases
+    "shared",
+    "ranks",  # it is one of several processes under a launcher
+]
+
+
+@dataclass
+class CollectionSpec:
+    """What pytest is to collect."""
+
+    root: str
+    entries: list[str]
+    args: list[str]
+    keyword: str = ""
+    markexpr: str = ""
+    seed: int = 0  # for pytest-randomly, so that all workers agree
+    supplied: dict[str, list[Any]] = field(default_factory=dict)
+    avoid: list[str] = field(default_factory=list)  # paths that ended an earlier worker
+    only: Optional[str] = None  # the one file or folder to collect
+
+
+@dataclass
+class Job:
+    tests: CollectionSpec
+    role: Role = "worker"
+    company: Company = "alone"
+    settings: ByType = field(default_factory=ByType)  # of the types below
+    name: str = ""
+    folder: str = ""  # holds the socket, and each worker's log and output
+
+
+@dataclass
+class Describe(Tagged):
+    """Send the cases that were collected, with what the matrix's expressions ask about."""
+
+    constants: list[str]
+    packages: list[Optional[str]]  # None asks for all
+    variables: list[Optional[str]]
+
+
+@dataclass
+class Preload(Tagged):
+    modules: list[str]
+
+
+@dataclass
+class WatchCalls(Tagged):
+    targets: list[str]
+
+
+@dataclass
+class Simulate(Tagged):
+    machine: dict[str, Any]
+    adapters: list[str]
+
+
+@dataclass
+class Repeat(Tagged):
+    times: int
+
+
+@dataclass
+class Lift(Tagged):
+    """Run without this guard. The process is thrown away afterwards."""
+
+    form: Form
+    path: str
+    line: int

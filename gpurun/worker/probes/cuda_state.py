@@ -1,0 +1,39 @@
+"""Whether a case that went wrong ran out of GPU memory, or left the CUDA context unusable."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Sequence
+
+import pytest
+
+from .. import cuda
+from ..evidence import CudaTrouble
+from ..guards import trace
+from ..results import FAILURES, Result
+from .guard import is_skip
+from .probe import Probe
+
+_MOST_LINES = 20
+
+
+class CudaProbe(Probe):
+    def __init__(self) -> None:
+        self._errors: list[str] = []  # their own words, since a traceback also quotes the source
+
+    def start(self, item: pytest.Item) -> None:
+        self._errors = []
+
+    def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        if error and is_skip(report, error):  # as in `except OutOfMemoryError: skip()`
+            error = getattr(trace.original(error), "__context__", None)
+        while error and len(self._errors) < _MOST_LINES:
+            self._errors += traceback.format_exception_only(type(error), error)
+            error = error.__cause__ or error.__context__
+
+    def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> CudaTrouble | None:
+        if not self._errors and result.outcome not in FAILURES:
+            return None
+        said = "\n".join(self._errors)
+        trouble = CudaTrouble(cuda.is_poisoned(said), cuda.ran_out_of_memory(said))
+        return trouble if trouble != CudaTrouble() else None

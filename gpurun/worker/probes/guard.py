@@ -1,0 +1,44 @@
+"""The guard that skipped a case."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Sequence
+
+import pytest
+
+from ..evidence import GuardTrace
+from ..execute import outcomes
+from ..guards import declared, trace
+from ..results import Result
+from .probe import Probe
+
+
+class GuardProbe(Probe):
+    def start(self, item: pytest.Item) -> None:
+        declared.unittest_skips.clear()
+
+    def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        if is_skip(report, error):
+            # On the report itself, because pytest copies a subtest's before anyone else sees it.
+            vars(report)["gpurun_guard"] = trace.trace(outcomes.skip_message(report), error, item)
+
+    def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> GuardTrace | None:
+        report = outcomes.deciding_report(reports) if result.outcome != "passed" else None
+        if report is None or not report.skipped:
+            return None
+        guard: GuardTrace | None = getattr(report, "gpurun_guard", None)
+        if guard is None and not hasattr(report, "wasxfail"):
+            guard = GuardTrace(outcomes.skip_message(report))
+        if guard and item.get_closest_marker("no_challenge"):
+            guard.unliftable = "it is marked no_challenge"
+        return guard
+
+
+def is_skip(report: pytest.TestReport, error: BaseException | None) -> bool:
+    """`pytest.xfail()` and `xfail(run=False)` are skips too, but not a test that ran and failed as expected."""
+    if not report.skipped or not hasattr(report, "wasxfail"):
+        return report.skipped
+    if not isinstance(error, pytest.xfail.Exception):
+        return False
+    return all(frame.f_code.co_name != "addExpectedFailure" for frame, _ in traceback.walk_tb(error.__traceback__))

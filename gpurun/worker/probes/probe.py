@@ -1,0 +1,30 @@
+"""The points in an attempt at which a probe is called."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+
+import pytest
+
+from ..evidence import Evidence
+from ..results import Facts, Result
+
+
+class Probe:
+    def collected(self, facts: Facts) -> None:
+        """Once, when pytest has collected."""
+
+    def start(self, item: pytest.Item) -> None:
+        """Before the case's set-up."""
+
+    def calling(self, item: pytest.Item) -> contextlib.AbstractContextManager[object]:
+        """Around the case's body."""
+        return contextlib.nullcontext()
+
+    def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        """After each phase and each subtest."""
+
+    def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Evidence | None:
+        """After the teardown. The result has the evidence of the probes that come before this one."""
+        return None

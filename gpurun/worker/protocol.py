@@ -1,0 +1,114 @@
+"""Everything that the supervisor and a worker say to each other: one `Name {json}` line each."""
+
+# Optional, because these annotations are evaluated, on Python 3.9 too.
+import signal
+from dataclasses import dataclass
+from typing import Optional
+
+from .job import Job
+from .results import Coverage, Facts, Found, Result, Uncollected
+
+MARKER = "GPURUN_WORKER"  # in the environment of every process that a run starts
+STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 2) - 2  # makes a worker print its stacks
+
+
+# From the supervisor.
+
+
+@dataclass
+class Fork:
+    job: Job
+
+
+@dataclass
+class RunCases:
+    keys: list[str]
+    seconds: float = 0.0  # after which the worker offers back what it has not started
+
+
+@dataclass
+class Stop:
+    pass
+
+
+# From a worker.
+
+
+@dataclass
+class Hello:
+    name: str
+    pid: int
+    rank: int
+    size: int
+
+
+@dataclass
+class Collecting:
+    path: Optional[str]  # absolute; None between files
+    file: Optional[str]
+
+
+@dataclass
+class Unforkable:
+    """Said early, so that other workers can begin to collect for themselves."""
+
+
+@dataclass
+class Ready:
+    obstacle: Optional[str] = None  # why it must not be forked
+    facts: Optional[Facts] = None
+
+
+@dataclass
+class Refused:
+    message: str
+    usage: bool  # the user's arguments are at fault, not the interpreter
+
+
+@dataclass
+class Started:
+    key: str
+
+
+@dataclass
+class Began:
+    pass
+
+
+@dataclass
+class Want:
+    """Asks for more cases, and offers back those that it has not started."""
+
+    returned: list[str]
+    so_far: Optional[Result] = None  # of a case that has yet to be torn down, unless it is passing
+
+
+@dataclass
+class Finished:
+    key: str
+    result: Optional[Result]  # None if this worker did not collect the case
+
+
+@dataclass
+class Exited:
+    """A forked worker has ended. Only its parent can know how."""
+
+    name: str
+    status: int
+
+
+FROM_WORKER = (
+    Hello,
+    Collecting,
+    Uncollected,
+    Found,
+    Unforkable,
+    Ready,
+    Refused,
+    Started,
+    Began,
+    Want,
+    Finished,
+    Exited,
+    Coverage,
+)

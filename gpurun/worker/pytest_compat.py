@@ -1,0 +1,75 @@
+"""Every private name of pytest's that the worker uses. A new release of pytest should break only this file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+from _pytest.compat import NOTSET
+from _pytest.nodes import Node
+from _pytest.outcomes import OutcomeException
+from _pytest.skipping import evaluate_condition
+
+__all__ = ["NOTSET", "Node", "OutcomeException", "evaluate_condition"]
+
+
+def wrap_conftest_import(config: pytest.Config, wrapper: Callable[[Path, Callable[[], Any]], Any]) -> None:
+    """`wrapper` gets each conftest's path, and a function that imports it. No hook surrounds that."""
+    plugins: Any = config.pluginmanager
+    real = plugins._importconftest
+    plugins._importconftest = lambda path, *args, **kwargs: wrapper(path, lambda: real(path, *args, **kwargs))
+
+
+def fixtures_of(item: pytest.Item) -> dict[str, Any]:
+    """The definition in force of each fixture that the item uses."""
+    return _in_force(getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}))
+
+
+def fixtures_while_parametrizing(metafunc: pytest.Metafunc) -> dict[str, Any]:
+    return _in_force(metafunc._arg2fixturedefs)
+
+
+def _in_force(definitions: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
+    return {name: overrides[-1] for name, overrides in definitions.items() if overrides}
+
+
+def parametrized_names(metafunc: pytest.Metafunc) -> set[str]:
+    """pytest 7 keeps direct parameters in `funcargs`."""
+    return {name for call in metafunc._calls[:1] for name in (*call.params, *getattr(call, "funcargs", ()))}
+
+
+def give_fixture_value(fixturedef: Any, request: Any, value: object) -> None:
+    fixturedef.cached_result = (value, fixturedef.cache_key(request), None)
+
+
+def raised_by(item: pytest.Item, call: pytest.CallInfo[None]) -> BaseException | None:
+    """pytest's unittest support swaps the exception, and the one that it swaps out has the traceback."""
+    excinfo = (getattr(item, "_excinfo", None) or [call.excinfo])[0]
+    return excinfo.value if excinfo else None
+
+
+def tear_down_for(session: pytest.Session, next_item: pytest.Item | None) -> None:
+    """Tears down the fixtures that the next item does not share."""
+    session._setupstate.teardown_exact(next_item)
+
+
+def forget_instance(item: pytest.Item) -> None:
+    """The item's next run gets a new instance of its class."""
+    if vars(item).pop("_instance", None) is not None:
+        vars(item)["_obj"] = None
+
+
+def forget_output(item: pytest.Item) -> None:
+    item._report_sections.clear()
+
+
+def shorten_failures(item: pytest.Item) -> None:
+    """Reports on the item get the error's own line, and no traceback."""
+    vars(item)["repr_failure"] = vars(item)["_repr_failure_py"] = lambda excinfo, style=None: excinfo.exconly()
+
+
+def move_basetemp(config: pytest.Config, folder: Path) -> None:
+    if factory := getattr(config, "_tmp_path_factory", None):
+        factory._given_basetemp, factory._basetemp = folder, None

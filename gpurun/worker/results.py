@@ -1,0 +1,118 @@
+"""What a worker finds out: the cases that pytest collected, and the result of each attempt."""
+
+# Optional, because these annotations are evaluated, on Python 3.9 too.
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Optional
+
+from .evidence import CudaTrouble, GuardTrace
+from .tagged import ByType
+
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"]
+
+FAILURES = frozenset({"failed", "error", "crashed", "timeout"})
+PASSES = frozenset({"passed", "xpassed"})
+TEXT_LIMIT = 32_000
+
+
+def bounded(text: str, limit: int = TEXT_LIMIT) -> str:
+    """The start and the end, where the cause and the error usually are."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 4]}\n... {len(text) - limit:,} characters left out ...\n{text[-3 * limit // 4 :]}"
+
+
+@dataclass
+class Result:
+    outcome: Outcome
+    began: bool = False
+    duration: float = 0.0
+    setup: float = 0.0
+    message: Optional[str] = None  # of a failure, in one line
+    file: Optional[str] = None
+    line: Optional[int] = None
+    detail: Optional[str] = None  # a traceback or a stack
+    output: Optional[str] = None
+    note: Optional[str] = None
+    evidence: ByType = field(default_factory=ByType)
+    ranks: Optional["list[Result]"] = None  # under a launcher
+
+    @property
+    def guard(self) -> Optional[GuardTrace]:
+        return self.evidence.find(GuardTrace)
+
+    @property
+    def poisoned(self) -> bool:
+        trouble = self.evidence.find(CudaTrouble)
+        return trouble is not None and trouble.poisoned
+
+    @property
+    def is_worth_repeating(self) -> bool:
+        return (self.outcome in PASSES or self.outcome == "xfailed") and not self.poisoned
+
+
+def joined_evidence(main: Result, others: Iterable[Result]) -> ByType:
+    """The evidence of a case as a whole, from that of its ranks or repeats."""
+    joined = ByType(main.evidence)
+    for other in (other for other in others if other is not main):
+        for name, evidence in other.evidence.items():
+            joined[name] = joined[name].joined(evidence) if name in joined else evidence
+    return joined
+
+
+@dataclass
+class Uncollected:
+    """A file, folder or class that skipped or failed at collection."""
+
+    nodeid: str
+    path: str
+    result: Result
+
+
+@dataclass
+class Item:
+    key: str  # its node id, made unique and equal across processes
+    params: dict[str, Any]
+    marks: list[str]
+    nodeid: Optional[str] = None  # where it differs from the key
+    selected: bool = True
+    empty: bool = False  # stands for an empty parameter set
+    fixtures: Optional[str] = None  # equal for cases that share a fixture
+    bound: Optional[str] = None  # equal for cases that must share a worker
+
+
+@dataclass
+class Function:
+    nodeid: str
+    name: str
+    path: str  # absolute
+    file: str
+    line: Optional[int]
+    supplied: bool
+
+
+@dataclass
+class Found:
+    function: Function
+    items: list[Item]
+
+
+@dataclass
+class Facts:
+    """What a worker learnt while collecting, besides the cases."""
+
+    entries: list[str] = field(default_factory=list)  # those that yielded something
+    files: list[str] = field(default_factory=list)  # test files, absolute
+    sources: list[str] = field(default_factory=list)  # all of the project's that were imported
+    constants: dict[str, dict[str, Any]] = field(default_factory=dict)  # by file
+    packages: dict[str, Optional[str]] = field(default_factory=dict)  # installed ones, and their versions
+    variables: dict[str, str] = field(default_factory=dict)
+    not_functions: dict[str, str] = field(default_factory=dict)  # [[calls]] targets, and what is wrong
+    unimportable: dict[str, str] = field(default_factory=dict)
+    coverage: bool = False
+
+
+@dataclass
+class Coverage:
+    text: str
+    shortfall: Optional[str]
