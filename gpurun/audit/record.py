@@ -1,7 +1,7 @@
 """Turns one machine's plan and observations into a report."""
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import gpurun
@@ -11,6 +11,7 @@ from gpurun.audit.report import FORMAT, Case, Failure, Finding, Guard, Rank, Rep
 from gpurun.hardware import architectures
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
+from gpurun.plan.attempts import Attempt, challenge_results, own, own_result
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
 from gpurun.worker.results import FAILURES, Result, bounded
@@ -24,7 +25,7 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
     sources = {
         (case.suite, guard.file, guard.line): guard.source
         for case in cases
-        if case.skip and (guard := seen.results[case.id].guard)
+        if case.skip and (result := seen.result(case.id)) and (guard := result.guard)
     }
     guards = [Guard(*place, "", None, source, []) for place, source in sources.items()]
     findings = [*_notices(plan, seen), *(_unlisted(path, suite) for path, suite in unlisted.items())]
@@ -35,10 +36,11 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
 def _case(
     planned: PlannedCase, seen: Observations, occasion: Occasion, positions: Mapping[Rule, int], today: datetime.date
 ) -> Case:
-    result = seen.results.get(planned.id) if planned.expected not in ("elsewhere", "missing") else None
+    attempts = seen.attempts.get(planned.id, ())
+    result = own_result(attempts) if planned.expected not in ("elsewhere", "missing") else None
     challenge = note = None
     if result and result.guard and occasion.challenge:
-        challenge, note = verdicts.challenged(result, seen.challenges.get(planned.id))
+        challenge, note = verdicts.challenged(result, challenge_results(attempts))
     decision = verdicts.decide(planned, result, challenge, occasion.command, today)
     case = Case(
         id=planned.id,
@@ -62,7 +64,11 @@ def _case(
         if guard := result.guard:
             case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
         _add_result(case, simulated.as_reported(result) if occasion.command == "simulate" else result)
-        case.note = note or case.note
+        case.note = (
+            note
+            or (_about_attempts(own(attempts), planned) if attempts[1:] and not result.poisoned else None)
+            or case.note
+        )
     return case
 
 
@@ -77,6 +83,15 @@ def _add_result(case: Case, result: Result) -> None:
         case.note = "It left the CUDA context unusable, so its worker was replaced."
     if result.ranks:
         case.ranks = [_rank(number, one) for number, one in enumerate(result.ranks)]
+
+
+def _about_attempts(attempts: Sequence[Attempt], planned: PlannedCase) -> str | None:
+    last = attempts[-1]
+    if any(attempt.reason == "alone" for attempt in attempts):
+        return "It ran out of memory beside other cases, and was run again alone."
+    if last.turn > 1 and last.result and last.result.outcome != "passed":
+        return f"On run {last.turn} of {planned.variant.suite.repeat}."
+    return None
 
 
 def _rank(number: int, result: Result) -> Rank:

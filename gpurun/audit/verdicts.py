@@ -9,7 +9,7 @@ from gpurun.audit.report import Challenge, Command, Verdict
 from gpurun.matrix.rules import Kind, Rule
 from gpurun.plan.model import PlannedCase
 from gpurun.worker.evidence import Calls, Inconclusive
-from gpurun.worker.results import Result
+from gpurun.worker.results import FAILURES, PASSES, Result
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def decide(
         return _NOT_RUN
     if case.expected == "skip":
         return Decision("ran_wrongly", [rule for rule in case.rules if rule.kind is Kind.SKIP])
-    if case.rules and result.outcome in ("passed", "xpassed") and command != "simulate":
+    if case.rules and result.outcome in PASSES and command != "simulate":
         return _on_pass(case, (result.evidence.find(Calls) or Calls([])).names)
     return _RAN
 
@@ -65,15 +65,23 @@ def _on_pass(case: PlannedCase, called: list[str]) -> Decision:
     return _RAN
 
 
-def challenged(result: Result, rerun: Result | None) -> tuple[Challenge | None, str | None]:
+def challenged(result: Result, reruns: Sequence[Result | None]) -> tuple[Challenge | None, str | None]:
     """What became of a skipped case without its guard, and why."""
+    rerun = _telling(list(filter(None, reruns))) if reruns and all(reruns) else None
     inconclusive = rerun.evidence.find(Inconclusive) if rerun else None
     if result.guard and (objection := result.guard.unliftable or (inconclusive and inconclusive.why)):
         return "unliftable", f"Its guard cannot be lifted: {objection}."
     if rerun is None or rerun.outcome == "not_run":
         return None, None
-    if rerun.outcome in ("passed", "xpassed"):
+    if rerun.outcome in PASSES:
         return "passed", None
     if rerun.guard:
         return "skipped", f"Without its guard it skips at {rerun.guard.file}:{rerun.guard.line}."
     return "failed", f"Without its guard: {rerun.message or 'it fails, as it is marked to'}"
+
+
+def _telling(reruns: Sequence[Result]) -> Result:
+    """A file's guard was needless only if some of its cases pass and none fails."""
+    failed = [result for result in reruns if result.outcome in FAILURES]
+    passed = [result for result in reruns if result.outcome in PASSES and not result.evidence.find(Inconclusive)]
+    return (failed or passed or reruns)[0]

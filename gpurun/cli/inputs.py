@@ -18,8 +18,8 @@ from gpurun.matrix import load, values
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Matrix, Suite
 from gpurun.plan.selection import Selection, Shard, Wanted
-from gpurun.runner.recipes import Options
-from gpurun.runner.state import State
+from gpurun.run.options import Options
+from gpurun.run.state import State
 
 T = TypeVar("T")
 
@@ -98,6 +98,7 @@ def options(request: Request) -> Options:
         salvageable=request.salvageable,
         challenge=request.challenge,
         challenge_limit=request.challenge_limit,
+        allow_empty=request.allow_empty,
     )
 
 

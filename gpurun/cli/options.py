@@ -46,6 +46,7 @@ class Request:
     markdown: str | None = None
     html: str | None = None
     verbose: bool = False
+    debug_log: str | None = None
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> "Request":
@@ -92,6 +93,7 @@ workers = _group(
     click.option("-j", "--jobs", metavar="N|auto", help="Workers. Overrides the matrix."),
     click.option("--python", metavar="PATH", type=click.Path(), help="The tests' interpreter."),
     click.option("--timeout", metavar="TIME", help="For each case, as in 90s or 5m. Overrides the matrix."),
+    click.option("--debug-log", metavar="FILE", type=click.Path(), help="Log what gpurun decides, and why."),
 )
 require = click.option("--require", metavar="PROFILE", help="Exit 3 unless this machine is, say, sm_90 or 8xH100.")
 running = _group(

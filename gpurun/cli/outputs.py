@@ -7,6 +7,7 @@ import sys
 from gpurun.audit.report import Report
 from gpurun.base import files
 from gpurun.base.errors import InputError
+from gpurun.cli import debug_log
 from gpurun.cli.options import Request
 from gpurun.reports import terminal
 from gpurun.reports.console import Screen
@@ -20,13 +21,19 @@ class Outputs:
         """Refuses before the run what could not be written after it."""
         chosen = {module: getattr(request, option) for option, module in FORMATS.items()}
         self.targets = {module: files.portable(target) for module, target in chosen.items() if target is not None}
-        places = [target if target == files.STDOUT else os.path.realpath(target) for target in self.targets.values()]
-        for target, place in zip(self.targets.values(), places, strict=True):
+        log = files.portable(request.debug_log) if request.debug_log else None
+        if log == files.STDOUT:
+            log = "/dev/stderr"
+        targets = [*self.targets.values(), *filter(None, [log])]
+        places = [target if target == files.STDOUT else os.path.realpath(target) for target in targets]
+        for target, place in zip(targets, places, strict=True):
             if places.count(place) > 1 and place != os.devnull:
                 raise InputError(f"{target}: two reports cannot go to one place. Give each its own path.")
             if target.endswith((".toml", ".py")):
                 raise InputError(f"{target}: a report would overwrite this. Put the report's path after its option.")
             files.check_writable(target)
+        if log:
+            debug_log.start(log)
         self.screen = Screen(sys.stderr if files.STDOUT in places else sys.stdout)
         self._verbose = request.verbose
 

@@ -1,8 +1,9 @@
 """Each command, as a short list of steps. Each returns its exit code."""
 
-import gc
+import functools
 import importlib.util
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from gpurun.audit.conclude import conclude
@@ -13,26 +14,18 @@ from gpurun.base.errors import Exit, IncompleteError, InputError
 from gpurun.cli import inputs
 from gpurun.cli.options import Request
 from gpurun.cli.outputs import Outputs
-from gpurun.cli.pipeline import Pipeline
 from gpurun.hardware import profiles
 from gpurun.matrix.suite import Matrix
 from gpurun.plan.selection import Wanted
 from gpurun.reports import terminal
-from gpurun.runner.state import State
-
-# Nearly all that we allocate is the plan and the report, which live to the end.
-gc.set_threshold(200_000, 50, 1000)
+from gpurun.reports.progress import Progress
+from gpurun.run.pipeline import Pipeline
+from gpurun.run.state import State
 
 
 def run(request: Request) -> int:
     matrices = inputs.matrices(request)
-    if request.slurm:
-        if not importlib.util.find_spec("submitit"):
-            raise IncompleteError('--slurm needs submitit. In the checkout, run: pip install ".[slurm]"')
-        from gpurun.cli import cluster
-
-        return cluster.run(request, matrices)
-    return _run_here("run", request, matrices)
+    return _run_on_slurm(request, matrices) if request.slurm else _run_here("run", request, matrices)
 
 
 def audit(request: Request) -> int:
@@ -42,7 +35,7 @@ def audit(request: Request) -> int:
 def _run_here(command: Command, request: Request, matrices: list[Matrix]) -> int:
     outputs, baseline = Outputs(request), inputs.baseline(request)
     state = State(Path(files.portable(request.state_dir)))
-    pipeline = Pipeline(command, request, matrices, outputs.screen, state)
+    pipeline = _pipeline(command, request, matrices, outputs, state)
     machine = inputs.this_machine(request)
     terminal.show_machine(outputs.screen, machine)
     if request.last_failed and not pipeline.selection.wanted:
@@ -51,6 +44,35 @@ def _run_here(command: Command, request: Request, matrices: list[Matrix]) -> int
     concluded = conclude(recorded, baseline)
     state.save_red(_red(concluded, state.red()))
     return outputs.publish(concluded)
+
+
+def _run_on_slurm(request: Request, matrices: list[Matrix]) -> int:
+    if not importlib.util.find_spec("submitit"):
+        raise IncompleteError('--slurm needs submitit. In the checkout, run: pip install ".[slurm]"')
+    from gpurun.cli.job_arguments import job_arguments
+    from gpurun.slurm import fleet_run
+
+    local = {"--shard": request.shard, "--require": request.require, "--last-failed": request.last_failed}
+    if option := next(filter(local.get, local), None):
+        raise InputError(f"{option} does not go with --slurm, where each job has its own machine and shard.")
+    outputs, baseline = Outputs(request), inputs.baseline(request)
+    merged, interrupted = fleet_run.run(
+        _pipeline("run", request, matrices, outputs),
+        Path(request.state_dir),
+        functools.partial(job_arguments, request),
+        lambda subject, text: outputs.screen.line((f"{subject}: ", "bold"), text),
+    )
+    concluded = conclude(merged, baseline, allow_empty=request.allow_empty)
+    concluded.exit_code = int(Exit.INTERRUPTED) if interrupted else concluded.exit_code
+    return outputs.publish(concluded)
+
+
+def _pipeline(
+    command: Command, request: Request, matrices: list[Matrix], outputs: Outputs, state: State | None = None
+) -> Pipeline:
+    options = replace(inputs.options(request), collect_only=command == "plan")
+    progress = functools.partial(Progress, outputs.screen)
+    return Pipeline(command, matrices, inputs.selection(request, state), options, progress, state)
 
 
 def _red(report: Report, before: Wanted) -> Wanted:
@@ -68,13 +90,13 @@ def _red(report: Report, before: Wanted) -> Wanted:
 
 
 def init(request: Request, output: str) -> int:
-    from gpurun.starter import document
+    from gpurun.init import document
 
     target = Path(files.portable(output))
     _refuse_to_overwrite(target)
     files.check_writable(target)
     outputs, matrices = Outputs(request), inputs.without_matrix(request)
-    pipeline = Pipeline("run", request, matrices, outputs.screen)
+    pipeline = _pipeline("run", request, matrices, outputs)
     machine = inputs.this_machine(request)
     terminal.show_machine(outputs.screen, machine)
     seen = conclude(*pipeline.run(machine))
@@ -105,7 +127,7 @@ def _as_settings(request: Request) -> tuple[list[str], str | None]:
 
 def plan(request: Request) -> int:
     outputs = Outputs(request)
-    pipeline = Pipeline("plan", request, inputs.matrices(request), outputs.screen)
+    pipeline = _pipeline("plan", request, inputs.matrices(request), outputs)
     imagined, here = inputs.imagined_machines(request), inputs.this_machine(request)
     terminal.show_machine(outputs.screen, here)
     return outputs.publish(conclude(_together(pipeline.run(here, imagined))))
@@ -113,7 +135,7 @@ def plan(request: Request) -> int:
 
 def simulate(request: Request) -> int:
     outputs, baseline = Outputs(request), inputs.baseline(request)
-    pipeline = Pipeline("simulate", request, inputs.matrices(request), outputs.screen)
+    pipeline = _pipeline("simulate", request, inputs.matrices(request), outputs)
     recorded: list[Report] = []
     for machine in inputs.imagined_machines(request):
         terminal.show_machine(outputs.screen, machine)

@@ -1,21 +1,26 @@
-"""What came of a plan: all that the runner hands to the audit."""
+"""What came of a plan: all that a run hands to the audit."""
 
 from dataclasses import dataclass, field
 
 from gpurun.matrix.suite import Suite
+from gpurun.plan.attempts import Attempt, own_result
 from gpurun.worker.results import Coverage, Result
 
 
 @dataclass
 class Observations:
-    results: dict[str, Result] = field(default_factory=dict)  # by case id
-    challenges: dict[str, Result] = field(default_factory=dict)
+    attempts: dict[str, tuple[Attempt, ...]] = field(default_factory=dict)  # by case id
     problems: list[str] = field(default_factory=list)  # why the run is incomplete
     notes: list[str] = field(default_factory=list)
     unclean: list[tuple[Suite, str]] = field(default_factory=list)  # workers that ended badly
     coverage: Coverage | None = None
     interrupted: bool = False
-    halted: bool = False  # by --maxfail
     resumed: int = 0
     workers: int = 0
     duration: float = 0.0
+
+    def add(self, case_id: str, *attempts: Attempt) -> None:
+        self.attempts[case_id] = self.attempts.get(case_id, ()) + attempts
+
+    def result(self, case_id: str) -> Result | None:
+        return own_result(self.attempts.get(case_id, ()))

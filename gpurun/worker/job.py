@@ -72,11 +72,6 @@ class Simulate(Tagged):
 
 
 @dataclass
-class Repeat(Tagged):
-    times: int
-
-
-@dataclass
 class Lift(Tagged):
     """Run without this guard. The process is thrown away afterwards."""
 

@@ -24,6 +24,7 @@ class Fork:
 class RunCases:
     keys: list[str]
     seconds: float = 0.0  # after which the worker offers back what it has not started
+    keep_fixtures: bool = False  # the last case is to be repeated, so its wider fixtures stay up
 
 
 @dataclass

@@ -112,7 +112,7 @@ class Session:
             config.pluginmanager.register(guard := lifting.LiftedGuard(lift))
             self.observer.probes.append(ChallengeProbe(guard))
         os.truncate(link.path("log"), 0)  # so that a crash is not shown with pytest's banner
-        Executor(link, catalogue.items, self.observer).run(config, order)
+        Executor(link, catalogue.items, self.observer).run(order)
         config.option.tbstyle = "no"  # nobody reads pytest's list of failures, which takes quadratic time
         return True
 

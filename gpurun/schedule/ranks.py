@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from gpurun.base.words import listed
+from gpurun.schedule.assignment import RunningTask
+from gpurun.schedule.messages import ALL_RANKS, WorkerDied
 from gpurun.worker.evidence import GuardTrace
 from gpurun.worker.results import FAILURES, Result, joined_evidence
 
@@ -34,3 +36,22 @@ def combine(results: Mapping[int, Result]) -> Result:
 def disagree(results: Mapping[int, Result]) -> bool:
     """Ranks that took different paths may have left their collectives out of step."""
     return len({(result.outcome, result.file, result.line) for result in results.values()}) > 1
+
+
+def after_a_kill(
+    running: RunningTask, remains: Mapping[int, Result], death: WorkerDied | None, now: float
+) -> dict[int, Result]:
+    """Each rank's result, once a death or a hang has ended them all. Only the rank at fault is blamed."""
+    results = dict(running.results)
+    culprit = death.rank if death else ALL_RANKS
+    troubled = next((rank for rank, result in results.items() if result.outcome != "passed"), ALL_RANKS)
+    # Ranks wait for each other before they tear down. Those that got there are not at fault.
+    late = [rank for rank in remains if rank not in results]
+    late = late or [rank for rank in remains if rank not in running.finished]
+    for rank in sorted({*late, culprit} - {ALL_RANKS}, key=lambda rank: rank != culprit):
+        result = replace(remains[rank], began=running.began, duration=round(now - running.since, 3))
+        blamed = culprit if death else ALL_RANKS if rank in results else troubled
+        if blamed not in (ALL_RANKS, rank):
+            result.outcome, result.message = "not_run", f"It was ended, since rank {blamed} could not go on."
+        results[rank] = result
+    return results

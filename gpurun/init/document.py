@@ -10,8 +10,8 @@ from tomlkit.items import AoT, Item, Table
 
 from gpurun.audit.report import Report
 from gpurun.base.words import counted, first_line
-from gpurun.starter import axes
-from gpurun.starter.rules import Finder, FoundRule
+from gpurun.init import axes
+from gpurun.init.rules import Finder, FoundRule
 
 
 def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None) -> str:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from gpurun.audit.report import Case, Guard, Report
 from gpurun.base.words import first_line
+from gpurun.init import conditions
+from gpurun.init.axes import FoundAxis, is_plain_name
 from gpurun.matrix import expression
 from gpurun.plan.scope import LACKING, Failure, Scope
-from gpurun.starter import conditions
-from gpurun.starter.axes import FoundAxis, is_plain_name
 from gpurun.worker.results import Facts
 
 _MOST_NAMES = 5

@@ -9,12 +9,12 @@ from dataclasses import replace
 from gpurun.base.errors import IncompleteError, InputError
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Collected, Variant
-from gpurun.runner import postmortem
-from gpurun.runner.crew import Crew, Ended, Overdue
-from gpurun.runner.lifecycle import StartFailure, collection_timeout
-from gpurun.runner.nursery import Nursery
-from gpurun.runner.recipes import Setting
-from gpurun.runner.tasks import together
+from gpurun.process import postmortem
+from gpurun.process.command import WorkerKind
+from gpurun.process.concurrency import together
+from gpurun.process.lifecycle import StartFailure, collection_timeout
+from gpurun.process.pool import WorkerPool
+from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
 from gpurun.worker.job import Describe, Job
 from gpurun.worker.protocol import Collecting, Ready, Stop, Unforkable
 from gpurun.worker.results import Coverage, Facts, Found, Result, Uncollected
@@ -23,27 +23,27 @@ _IDLE_TEMPLATES = 8
 _TRIES = 3
 
 
-async def collect_all(nursery: Nursery, variants: Sequence[Variant]) -> dict[Variant, Collected]:
-    slots = asyncio.Semaphore(min((nursery.recipes.jobs(variant.suite) for variant in variants), default=1))
+async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Variant, Collected]:
+    slots = asyncio.Semaphore(min((pool.command.jobs(variant.suite) for variant in variants), default=1))
 
     async def one(position: int, variant: Variant) -> Collected:
-        setting = nursery.recipes.first_setting(variant)
-        job = nursery.recipes.job(setting, "worker", describe(variant.suite))
+        kind = pool.command.first_kind(variant)
+        job = pool.command.job(kind, "worker", describe(variant.suite))
         if variant.suite.isolate != "none":
-            return await _collect_by_file(nursery, setting, job, slots)
+            return await _collect_by_file(pool, kind, job, slots)
         async with slots:
-            if nursery.may_fork(variant) and job.company != "alone":
+            if pool.may_fork(variant) and job.company != "alone":
                 job.role = "template"
-            hurry = functools.partial(nursery.start_spares, setting) if len(variants) == 1 else None
+            hurry = functools.partial(pool.start_spares, kind) if len(variants) == 1 else None
             if hurry and job.role != "template":
                 hurry()
-            collected, crew = await collect(nursery, setting, job, hurry)
+            collected, process = await collect(pool, kind, job, hurry)
             # One that waits for its turn must hold nothing that others may need, such as GPU memory.
-            harmless = job.role == "template" and position < _IDLE_TEMPLATES and variant not in nursery.obstacles
-            if crew and (position == 0 or harmless):
-                nursery.keep(setting, crew)
-            elif crew:
-                await nursery.dismiss(crew, variant.suite)
+            harmless = job.role == "template" and position < _IDLE_TEMPLATES and variant not in pool.obstacles
+            if process and (position == 0 or harmless):
+                pool.keep(kind, process)
+            elif process:
+                await pool.dismiss(process, variant.suite)
         return collected
 
     # Last to first, so that the process which collects last is the one that is needed first.
@@ -61,22 +61,22 @@ def describe(suite: Suite) -> Describe:
 
 
 async def collect(
-    nursery: Nursery, setting: Setting, job: Job, on_unforkable: Callable[[], None] | None = None
-) -> tuple[Collected, Crew | None]:
+    pool: WorkerPool, kind: WorkerKind, job: Job, on_unforkable: Callable[[], None] | None = None
+) -> tuple[Collected, WorkerProcess | None]:
     """A file that ends the process becomes a record, and a new process collects the rest."""
-    suite, fatal, tries = setting.variant.suite, list[Uncollected](), 0
+    suite, fatal, tries = kind.variant.suite, list[Uncollected](), 0
     while True:
-        listener = _Listener(on_unforkable)
+        listener = _CollectionListener(on_unforkable)
         try:
-            crew = await nursery.start(setting, job, listener)
+            process = await pool.start(kind, job, listener)
         except InputError as refusal:
             # An option is unknown if the conftest.py that defines it did not load.
             causes = (f"\n{one.nodeid} did not load: {_cause(one.result)}" for one in listener.collected.uncollected)
             raise InputError(str(refusal) + "".join(causes)) from None
         except StartFailure as failure:
-            if not failure.crew.ranks:
-                raise IncompleteError(f"The interpreter or launcher of {setting.variant} {failure}") from None
-            result = postmortem.examine(failure.crew, failure.rank, failure.event, collection_timeout(suite))
+            if not failure.process.ranks:
+                raise IncompleteError(f"The interpreter or launcher of {kind.variant} {failure}") from None
+            result = postmortem.examine(failure.process, failure.rank, failure.event, collection_timeout(suite))
             at = listener.at
             if at.path and at.file and at.path not in job.tests.avoid:
                 fatal.append(Uncollected(at.file, at.path, result))
@@ -86,14 +86,14 @@ async def collect(
                 return Collected([], [*fatal, record], Facts(entries=job.tests.entries)), None
         else:
             listener.collected.uncollected[:0] = fatal
-            return listener.collected, crew
+            return listener.collected, process
 
 
 def _cause(result: Result) -> str | None:
     return result.guard.message if result.guard else result.message
 
 
-class _Listener:
+class _CollectionListener:
     def __init__(self, on_unforkable: Callable[[], None] | None) -> None:
         self._on_unforkable = on_unforkable
         self.collected = Collected()
@@ -113,19 +113,19 @@ class _Listener:
                 self.collected.facts = facts
 
 
-async def collect_and_dismiss(nursery: Nursery, setting: Setting, job: Job) -> Collected:
-    collected, crew = await collect(nursery, setting, job)
-    if crew:
-        await nursery.dismiss(crew, setting.variant.suite)
+async def collect_and_dismiss(pool: WorkerPool, kind: WorkerKind, job: Job) -> Collected:
+    collected, process = await collect(pool, kind, job)
+    if process:
+        await pool.dismiss(process, kind.variant.suite)
     return collected
 
 
-async def _collect_by_file(nursery: Nursery, setting: Setting, job: Job, slots: asyncio.Semaphore) -> Collected:
+async def _collect_by_file(pool: WorkerPool, kind: WorkerKind, job: Job, slots: asyncio.Semaphore) -> Collected:
     """Isolated files are never imported together: that may be the very reason to isolate them."""
 
     async def part(job: Job) -> Collected:
         async with slots:
-            return await collect_and_dismiss(nursery, setting, job)
+            return await collect_and_dismiss(pool, kind, job)
 
     whole = await part(replace(job, role="survey"))
     facts = whole.facts
@@ -139,14 +139,14 @@ async def _collect_by_file(nursery: Nursery, setting: Setting, job: Job, slots: 
     return whole
 
 
-async def combine_coverage(nursery: Nursery, variant: Variant) -> Coverage | None:
+async def combine_coverage(pool: WorkerPool, variant: Variant) -> Coverage | None:
     """Has pytest-cov report on all workers' data, with the project's own options."""
-    setting = Setting(variant)
-    job = nursery.recipes.job(setting, "coverage")
-    _, crew = await collect(nursery, setting, job)
+    kind = WorkerKind(variant)
+    job = pool.command.job(kind, "coverage")
+    _, process = await collect(pool, kind, job)
     coverage, deadline = None, time.monotonic() + collection_timeout(variant.suite)
-    if crew:
-        crew.send(Stop())
-        while not isinstance(event := (await crew.next(deadline))[1], (Ended, Overdue)):
+    if process:
+        process.send(Stop())
+        while not isinstance(event := (await process.next(deadline))[1], (Ended, Overdue)):
             coverage = event if isinstance(event, Coverage) else coverage
     return coverage

@@ -1,40 +1,39 @@
 """The one way through that run, audit, init, plan and simulate share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from gpurun.audit.provenance import Occasion
 from gpurun.audit.record import record
 from gpurun.audit.report import Command, Report
-from gpurun.cli import inputs
-from gpurun.cli.options import Request
 from gpurun.hardware.machine import Machine
 from gpurun.matrix.suite import Matrix
 from gpurun.plan import build, cover, variants
 from gpurun.plan.model import Plan
 from gpurun.plan.observations import Observations
+from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant
-from gpurun.reports.console import Screen
-from gpurun.reports.progress import Progress
-from gpurun.runner.state import State, restore
-from gpurun.runner.supervisor import Supervisor
+from gpurun.run.journal import restore
+from gpurun.run.options import Options
+from gpurun.run.state import State
+from gpurun.run.supervisor import Onlooker, Supervisor
 
 
 @dataclass
 class Pipeline:
     command: Command
-    request: Request
     matrices: Sequence[Matrix]
-    screen: Screen
+    selection: Selection
+    options: Options
+    progress: Callable[[], AbstractContextManager[Onlooker]]
     state: State | None = None
     collections: Mapping[Variant, Collected] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.suites = [suite for matrix in self.matrices for suite in matrix.suites]
         self.variants = {suite: variants.expand(suite) for suite in self.suites}
-        self.selection = inputs.selection(self.request, self.state)
         self.selection.check(self.suites)
-        self.options = replace(inputs.options(self.request), collect_only=self.command == "plan")
 
     def run(self, here: Machine, planned_for: Sequence[Machine] = ()) -> list[Report]:
         """Collects and runs on `here`. A plan may be for other machines, and has a report for each."""
@@ -45,7 +44,7 @@ class Pipeline:
             for variant in self.variants[suite]
             if self.selection.admits(variant.cell) and any(map(variant.is_collected_on, machines))
         ]
-        with Progress(self.screen) as progress:
+        with self.progress() as progress:
             supervisor = Supervisor(here, wanted, self.selection, self.options, progress, self.state)
             first = supervisor.run(lambda collections: self._plan(collections, machines[0]))
         self.collections = supervisor.collections
@@ -59,7 +58,7 @@ class Pipeline:
         every = (variant for its_variants in self.variants.values() for variant in its_variants)
         self.collections = {v: snapshot.collections[str(v)] for v in every if str(v) in snapshot.collections}
         plan, seen = self._plan(self.collections, snapshot.machine), Observations()
-        restore(seen, plan, state.replay())
+        restore(seen, plan, state.journal.replay())
         return self.record(plan, replace(seen, resumed=0))
 
     def outline(self, machine: Machine) -> Plan:
@@ -70,8 +69,7 @@ class Pipeline:
         return build.build(self.variants, collections, machine, self.selection)
 
     def record(self, plan: Plan, seen: Observations) -> Report:
-        request = self.request
-        occasion = Occasion(self.command, self.suites, self.selection, request.challenge, request.allow_empty)
+        occasion = Occasion(self.command, self.suites, self.selection, self.options.challenge, self.options.allow_empty)
         unlisted = {
             path: matrix.suites[0]
             for matrix in self.matrices

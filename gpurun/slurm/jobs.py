@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import os
+import re
 import secrets
 import sys
 import time
@@ -17,7 +18,7 @@ from gpurun.base.errors import IncompleteError
 from gpurun.hardware.architectures import CPU
 from gpurun.matrix.suite import Cluster, Nodes
 from gpurun.plan.selection import Shard
-from gpurun.runner import sinfo
+from gpurun.slurm import sinfo
 
 logging.getLogger("submitit").handlers.clear()  # it logs to standard output
 
@@ -36,7 +37,7 @@ _HOPELESS = (
 
 
 @dataclass
-class Job:
+class SlurmJob:
     nodes: Nodes
     shard: Shard | None
     folder: Path  # its journal, its report and Slurm's logs
@@ -52,6 +53,11 @@ class Job:
         return self.fault is not None or self.state in _ENDED
 
     @property
+    def gpus(self) -> int:
+        count = re.search(r"\bgpu(?::[^:,]+)?:(\d+)\b", self.nodes.gres or "")
+        return int(count[1]) if count else 1
+
+    @property
     def log(self) -> str:
         with contextlib.suppress(OSError):
             return (self.folder / f"{self.id}_0_log.err").read_text(errors="replace")[-1500:].strip()
@@ -61,8 +67,8 @@ class Job:
         return self.nodes.target.label + (f" shard {self.shard}" if self.shard else "")
 
 
-class Queue:
-    def __init__(self, cluster: Cluster, jobs: Sequence[Job], tell: Callable[[Sequence[Job]], None]) -> None:
+class SlurmQueue:
+    def __init__(self, cluster: Cluster, jobs: Sequence[SlurmJob], tell: Callable[[Sequence[SlurmJob]], None]) -> None:
         self._cluster, self._jobs, self._tell = cluster, jobs, tell
         self._name = f"gpurun-{secrets.token_hex(4)}"
         self._heard = time.monotonic()
@@ -84,7 +90,7 @@ class Queue:
                 with contextlib.suppress(IncompleteError):
                     sinfo.ask("scancel", f"--name={self._name}")
 
-    def _submit(self, job: Job) -> None:
+    def _submit(self, job: SlurmJob) -> None:
         cluster, nodes = self._cluster, job.nodes
         try:
             executor = submitit.SlurmExecutor(job.folder, python=sys.executable)

@@ -3,19 +3,25 @@
 import asyncio
 import contextlib
 import itertools
+import logging
 import os
 import socket
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from gpurun.runner import watchdog
+from gpurun.process import watchdog
+from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker.job import Job
-from gpurun.worker.protocol import MARKER, STACK_SIGNAL, Fork, Hello, RunCases, Stop
+from gpurun.worker.protocol import MARKER, STACK_SIGNAL, Fork, Hello, RunCases, Started, Stop, Want
 from gpurun.worker.results import TEXT_LIMIT
+
+_log = logging.getLogger(__name__)
+_PLENTY = 24
 
 
 class Interrupted(Exception):
@@ -34,8 +40,8 @@ class Overdue:
     """The deadline has passed."""
 
 
-class Crew:
-    def __init__(self, job: Job, *, parent: "Crew | None" = None) -> None:
+class WorkerProcess:
+    def __init__(self, job: Job, *, parent: "WorkerProcess | None" = None) -> None:
         self.job, self.parent = job, parent
         self.size = 1
         self.pid: int | None = None  # of the process that we started, which may be a launcher
@@ -43,7 +49,8 @@ class Crew:
         self.sockets: list[socket.socket] = []
         self.ended: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
         self.obstacle: str | None = None  # to forking it
-        self.unhurried = False  # it has work in hand, so its events can be read in batches
+        self._backlog = 0  # cases that it was sent and has not started
+        self._listener: Callable[[int, object], None] | None = None
         self._events: deque[tuple[int, object]] = deque()
         self._waiter: asyncio.Future[None] | None = None
 
@@ -56,20 +63,38 @@ class Crew:
     def is_ranked(self) -> bool:
         return self.job.company == "ranks"
 
+    @property
+    def is_unhurried(self) -> bool:
+        """It has plenty of work in hand, so its events can be read in batches."""
+        return self._backlog > _PLENTY
+
+    def __str__(self) -> str:
+        return f"worker {self.job.name.rpartition('-')[2]}"
+
     def greet(self, hello: Hello, connection: socket.socket) -> None:
         self.size, self.ranks[hello.rank] = hello.size, hello.pid
         self.sockets.append(connection)
 
     def post(self, rank: int, event: object) -> None:
-        self._events.append((rank, event))
-        self._wake()
+        self._backlog -= len(event.returned) if type(event) is Want else type(event) is Started
+        if self._listener:
+            self._listener(rank, event)
+        else:
+            self._events.append((rank, event))
+            self._wake()
+
+    def listen(self, listener: Callable[[int, object], None] | None) -> None:
+        """Events go straight to the listener, if there is one, and otherwise wait for `next`."""
+        self._listener = listener
+        while listener and self._listener is listener and self._events:
+            listener(*self._events.popleft())
 
     def _wake(self) -> None:
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
     async def next(self, deadline: float) -> tuple[int, object]:
-        """The next event and its rank, which is -1 for the crew as a whole."""
+        """The next event and its rank, which is ALL_RANKS for the worker as a whole."""
         if not self._events:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
@@ -78,13 +103,15 @@ class Crew:
                 await self._waiter
             finally:
                 timer.cancel()
-        rank, event = self._events.popleft() if self._events else (-1, Overdue())
+        rank, event = self._events.popleft() if self._events else (ALL_RANKS, Overdue())
         if isinstance(event, Interrupted):
             raise event
         return rank, event
 
     def send(self, order: Fork | RunCases | Stop) -> None:
         line = b"%s %s\n" % (type(order).__name__.encode(), msgspec.json.encode(order))
+        self._backlog += len(order.keys) if isinstance(order, RunCases) else 0
+        _log.debug("to %s: %.400s", self, line.decode().rstrip() if not isinstance(order, Fork) else "Fork")
         for connection in self.sockets:
             with contextlib.suppress(OSError):  # its end is reported in its own time
                 connection.sendall(line)

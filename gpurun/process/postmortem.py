@@ -4,7 +4,7 @@ import os
 import re
 import signal
 
-from gpurun.runner.crew import Crew, Ended, Overdue
+from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
 from gpurun.worker import protocol
 from gpurun.worker.results import Result, bounded
 
@@ -13,12 +13,12 @@ _MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.pat
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
-def examine(crew: Crew, rank: int, event: Ended | Overdue, timeout: float) -> Result:
+def examine(process: WorkerProcess, rank: int, event: Ended | Overdue, timeout: float) -> Result:
     if isinstance(event, Overdue):
         result = Result("timeout", message=f"It did not finish within {timeout:g} s.")
     else:
         result = Result("crashed", message=f"Its process {describe_status(event.status)}.")
-    log = crew.read("log", rank)
+    log = process.read("log", rank)
     start = _STACKS.search(log)
     before, stacks = (log[: start.start()], log[start.start() :]) if start else (log, "")
     lines = [line for line in stacks.partition("\nExtension modules:")[0].splitlines() if not _MACHINERY.search(line)]
@@ -26,11 +26,11 @@ def examine(crew: Crew, rank: int, event: Ended | Overdue, timeout: float) -> Re
     # The thread that crashed or was signalled comes last, and its innermost frame first.
     frames = _FRAME.findall((result.detail or "").rpartition("Current thread")[2])
     own = [
-        (path, line) for path, line in frames if path.startswith(crew.job.tests.root) and "site-packages" not in path
+        (path, line) for path, line in frames if path.startswith(process.job.tests.root) and "site-packages" not in path
     ]
     if own:
-        result.file, result.line = os.path.relpath(own[0][0], crew.job.tests.root), int(own[0][1])
-    streams = {"stdout": crew.read("stdout", rank), "stderr": crew.read("stderr", rank), "pytest": before}
+        result.file, result.line = os.path.relpath(own[0][0], process.job.tests.root), int(own[0][1])
+    streams = {"stdout": process.read("stdout", rank), "stderr": process.read("stderr", rank), "pytest": before}
     output = "\n".join(f"--- {name} ---\n{text.strip()}" for name, text in streams.items() if text.strip())
     result.output = bounded(output) or None
     return result
@@ -45,7 +45,7 @@ def describe_status(status: int | None) -> str:
     return f"was killed by {name}" + (", as when the host is out of memory" if name == "SIGKILL" else "")
 
 
-def last_words(crew: Crew) -> str:
+def last_words(process: WorkerProcess) -> str:
     """What a worker that never got going printed."""
-    logs = [crew.read("log"), *(crew.read("log", rank) for rank in sorted(crew.ranks)[:1])]
+    logs = [process.read("log"), *(process.read("log", rank) for rank in sorted(process.ranks)[:1])]
     return "\n".join("\n".join(logs).strip().splitlines()[-15:])

@@ -21,10 +21,10 @@ class Need:
 class Lease:
     need: Need
     devices: tuple[Gpu, ...]
-    had_company: bool = False
+    crowded: bool = False  # other workers have run beside this one
 
 
-class Pool:
+class DevicePool:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.leases: list[Lease] = []
@@ -45,7 +45,7 @@ class Pool:
     def take(self, lease: Lease) -> None:
         self.leases.append(lease)
         for other in self.leases:
-            other.had_company |= len(self.leases) > 1
+            other.crowded |= len(self.leases) > 1
 
     def give_back(self, lease: Lease) -> None:
         self.leases.remove(lease)

@@ -1,0 +1,28 @@
+"""The command line of one Slurm job, from the request for the whole cluster."""
+
+from gpurun.cli.options import Request
+from gpurun.slurm.jobs import SlurmJob
+
+
+def job_arguments(request: Request, job: SlurmJob) -> list[str]:
+    target = job.nodes.target
+    valued = {
+        "--require": f"{job.gpus}x{target.product.name if target.product else target.label}",
+        "--shard": job.shard,
+        "--state-dir": job.folder,
+        "--json": job.folder / "report.json",
+        "--debug-log": request.debug_log and job.folder / "debug.log",
+        "-k": request.keyword,
+        "-m": request.markexpr,
+        "--jobs": request.jobs,
+        "--python": request.python,
+        "--timeout": request.timeout,
+        "--maxfail": 1 if request.exitfirst else request.maxfail,
+        "--challenge-limit": request.challenge_limit,
+        "--challenge-timeout": request.challenge_timeout,
+    }
+    repeated = {"--suite": request.suites, "--tag": request.tags, "--axis": request.axes, "--case": request.cases}
+    pairs = [*valued.items(), *((name, value) for name, values in repeated.items() for value in values)]
+    words = [word for name, value in pairs if value for word in (name, str(value))]
+    flags = ["--resume", "--salvageable", *(["--challenge"] if request.challenge else [])]
+    return ["run", *request.paths, *words, *flags, "--", *request.pytest_args]

@@ -1,0 +1,1 @@
+"""Starts, forks, talks to and ends worker processes."""

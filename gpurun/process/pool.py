@@ -1,0 +1,146 @@
+"""Gives out workers that have collected, by the quickest way that is safe.
+
+That is a fork of a template, which has collected; or else a fork of a process that has
+imported the suite's `preload` modules; or else a fresh process.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from gpurun.matrix.suite import Suite
+from gpurun.plan.variants import Variant
+from gpurun.process import lifecycle
+from gpurun.process.command import WorkerCommand, WorkerKind
+from gpurun.process.concurrency import cancel, together
+from gpurun.process.lifecycle import Listener, StartFailure, await_ready
+from gpurun.process.transport import Transport
+from gpurun.process.worker_process import WorkerProcess
+from gpurun.worker.job import Job, Lift, Preload
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _IdleProcesses:
+    """The idle processes of one kind."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    template: WorkerProcess | None = None
+    preloaded: WorkerProcess | None = None
+    spares: list[asyncio.Future[WorkerProcess]] = field(default_factory=list)  # each to be a worker itself
+    given_out: int = 0
+
+
+class WorkerPool:
+    def __init__(self, transport: Transport, command: WorkerCommand) -> None:
+        self.transport, self.command = transport, command
+        self.obstacles: dict[Variant, str] = {}  # to forking a variant's workers after collection
+        self.unclean: list[tuple[Suite, str]] = []
+        self._idle: dict[WorkerKind, _IdleProcesses] = defaultdict(_IdleProcesses)
+        self._retiring: list[asyncio.Task[None]] = []
+        self._preloading = asyncio.Lock()
+
+    def may_fork(self, variant: Variant) -> bool:
+        return variant.suite.fork and self.command.shares_collection(variant) and variant not in self.obstacles
+
+    def stop_forking(self, variant: Variant, obstacle: str) -> None:
+        _log.debug("workers of %s are not forked after collection, because %s", variant, obstacle)
+        self.obstacles[variant] = obstacle
+
+    async def worker(self, kind: WorkerKind, lift: Lift | None = None, only: str | None = None) -> WorkerProcess:
+        """A process that waits for its first cases. `only` is all that a fresh one need collect."""
+        job, idle = self.command.job(kind, "worker", lift), self._idle[kind]
+        idle.given_out += 1
+        # With one job, the first worker is a process that collected for itself, exactly as under pytest.
+        like_pytest = job.company == "alone" and idle.given_out == 1 and not lift
+        before_collection = kind.isolated or (lift and lift.form == "class")
+        if not like_pytest and not before_collection and (template := await self._template(kind)):
+            return await await_ready(self.transport.fork(template, job), kind.variant.suite)
+        while idle.spares and not lift:
+            with contextlib.suppress(StartFailure):
+                if not (spare := await idle.spares.pop()).ended.done():
+                    return spare
+        job.tests.only = kind.isolated or only
+        return await self.start(kind, job)
+
+    async def start(self, kind: WorkerKind, job: Job, listen: Listener | None = None) -> WorkerProcess:
+        """A new process, once it has collected."""
+        parent = await self._preloaded(kind) if kind.variant.suite.preload and job.company != "ranks" else None
+        process = (
+            self.transport.fork(parent, job) if parent else self.transport.start(job, *self.command.line(kind, job))
+        )
+        await await_ready(process, kind.variant.suite, listen)
+        if process.obstacle:
+            self.stop_forking(kind.variant, process.obstacle)
+        return process
+
+    def keep(self, kind: WorkerKind, process: WorkerProcess) -> None:
+        """Takes in a process that has collected, as the template or else as the next worker."""
+        if process.job.role == "template" and not process.obstacle:
+            _log.debug("%s is safe to fork, and is the template of %s", process, kind)
+            self._idle[kind].template = process
+        else:
+            self._idle[kind].spares.append(spare := asyncio.get_running_loop().create_future())
+            spare.set_result(process)
+
+    def start_spares(self, kind: WorkerKind) -> None:
+        """Has the other workers collect now, beside the first, since they cannot be forked from it."""
+        suite, spares = kind.variant.suite, self._idle[kind].spares
+        unconstrained = suite.gpus is None and not (kind.devices or suite.memory_gb or suite.exclusive)
+        if unconstrained and self.command.shares_collection(kind.variant) and not spares:
+            starts = (self.start(kind, self.command.job(kind)) for _ in range(self.command.jobs(suite) - 1))
+            spares.extend(map(asyncio.ensure_future, starts))
+
+    def release_spares(self) -> None:
+        """Idle, they may still hold GPU memory."""
+        for kind, idle in self._idle.items():
+            self._retire(kind, idle.spares)
+            idle.spares = []
+
+    def release(self, keep: Callable[[WorkerKind], bool]) -> None:
+        """Lets go of the idle processes of other kinds."""
+        for kind in [kind for kind in self._idle if not keep(kind)]:
+            idle = self._idle.pop(kind)
+            self._retire(kind, idle.spares, idle.template, idle.preloaded)
+
+    async def dismiss(self, process: WorkerProcess, suite: Suite) -> None:
+        if fault := await lifecycle.dismiss(process, suite):
+            _log.debug("%s ended badly: %s", process, fault)
+            self.unclean.append((suite, fault))
+
+    async def close(self) -> None:
+        self.release(keep=lambda _: False)
+        await asyncio.gather(*self._retiring, return_exceptions=True)
+
+    async def _template(self, kind: WorkerKind) -> WorkerProcess | None:
+        idle = self._idle[kind]
+        async with idle.lock:
+            if self.may_fork(kind.variant) and (not idle.template or idle.template.ended.done()):
+                self.keep(kind, await self.start(kind, self.command.job(kind, "template")))
+        return idle.template if self.may_fork(kind.variant) else None
+
+    async def _preloaded(self, kind: WorkerKind) -> WorkerProcess | None:
+        suite, kind = kind.variant.suite, replace(kind, isolated=None)
+        async with self._preloading:
+            idle = self._idle[kind]
+            if not idle.preloaded or idle.preloaded.ended.done():
+                job = self.command.job(kind, "preloader", Preload(list(suite.preload)))
+                idle.preloaded = await await_ready(self.transport.start(job, *self.command.line(kind, job)), suite)
+        return None if idle.preloaded.obstacle else idle.preloaded
+
+    def _retire(
+        self, kind: WorkerKind, spares: Sequence[asyncio.Future[WorkerProcess]], *parents: WorkerProcess | None
+    ) -> None:
+        async def in_turn() -> None:
+            await cancel(spares)
+            ready = [spare.result() for spare in spares if not spare.cancelled() and not spare.exception()]
+            await together(self.dismiss(process, kind.variant.suite) for process in ready)
+            for process in parents:
+                if process and not process.ended.done():
+                    await self.dismiss(process, kind.variant.suite)
+
+        self._retiring.append(asyncio.ensure_future(in_turn()))

@@ -1,0 +1,1 @@
+"""One machine's run as a short list of steps, and what it leaves for the next run."""

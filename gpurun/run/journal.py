@@ -1,0 +1,82 @@
+"""The journal: a fingerprint, and then a line for each case as it ends, so that a killed run can be resumed."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from gpurun.base.errors import InputError
+from gpurun.plan.attempts import Attempt
+from gpurun.plan.model import Plan
+from gpurun.plan.observations import Observations
+from gpurun.process.decoding import decoder
+from gpurun.run import format_1
+from gpurun.run.fingerprint import Fingerprint
+
+
+class JournalEntry(msgspec.Struct, array_like=True):
+    """A case's own attempts, or else its challenge."""
+
+    id: str
+    attempts: list[Attempt]
+
+    @property
+    def is_challenge(self) -> bool:
+        return self.attempts[0].lifted is not None
+
+    @property
+    def is_settled(self) -> bool:
+        """Otherwise a resumed run is to try again."""
+        last = self.attempts[-1].result
+        made = all(attempt.result for attempt in self.attempts)
+        return made and last is not None and (last.outcome != "not_run" or self.is_challenge)
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._descriptor: int | None = None
+
+    def replay(self, fingerprint: Fingerprint | None = None) -> list[JournalEntry]:
+        """The last run's results. Refuses if they no longer hold for the run with this fingerprint."""
+        try:
+            header, *lines = self.path.read_bytes().split(b"\n")
+            old = msgspec.json.decode(header, type=Fingerprint)
+        except (OSError, msgspec.DecodeError):
+            return []
+        if fingerprint and (change := fingerprint.change_since(old)):
+            raise InputError(f"--resume cannot continue the last run: {change}. Run again without it.")
+        entries, reader = [], decoder(JournalEntry)
+        for line in lines:
+            with contextlib.suppress(msgspec.DecodeError):  # a kill can cut the last line short
+                entries.append(reader.decode(format_1.journal_line(line) if old.format == 1 else line))
+        return entries
+
+    def open(self) -> None:
+        self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+
+    def append(self, entry: JournalEntry) -> None:
+        if self._descriptor is not None and entry.is_settled:
+            os.write(self._descriptor, as_lines([entry]))
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def as_lines(records: Iterable[object]) -> bytes:
+    return b"".join([msgspec.json.encode(record) + b"\n" for record in records])
+
+
+def restore(seen: Observations, plan: Plan, entries: Sequence[JournalEntry]) -> None:
+    """Enters the attempts that are known before any case runs: from collection, and from a journal."""
+    for case in plan.cases:
+        if case.uncollected:
+            seen.add(case.id, Attempt("first", case.uncollected.result))
+    planned = {case.id for case in plan.cases} if entries else ()
+    for entry in (entry for entry in entries if entry.id in planned):
+        seen.add(entry.id, *entry.attempts)
+        seen.resumed += not entry.is_challenge

@@ -1,0 +1,164 @@
+"""One machine's run: collect, plan, run, challenge."""
+
+import asyncio
+import logging
+import math
+import signal
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from gpurun.base.words import counted
+from gpurun.hardware.machine import Machine
+from gpurun.plan.attempts import Attempt
+from gpurun.plan.model import Plan, PlannedCase
+from gpurun.plan.observations import Observations
+from gpurun.plan.selection import Selection
+from gpurun.plan.variants import Collected, Variant
+from gpurun.process.command import WorkerCommand
+from gpurun.process.driver import drive
+from gpurun.process.pool import WorkerPool
+from gpurun.process.transport import Transport
+from gpurun.process.worker_process import Interrupted
+from gpurun.run import challenges, collect
+from gpurun.run.fingerprint import Fingerprint
+from gpurun.run.journal import JournalEntry, restore
+from gpurun.run.options import Options
+from gpurun.run.state import Snapshot, State
+from gpurun.schedule import follow_ups
+from gpurun.schedule.scheduler import Scheduler
+from gpurun.schedule.tasks import first_task
+from gpurun.worker.results import FAILURES, Result
+
+_log = logging.getLogger(__name__)
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Onlooker(Protocol):
+    """Whoever shows the run's progress."""
+
+    def phase(self, title: str, total: int | None) -> None: ...
+
+    def advance(self, case: PlannedCase, result: Result) -> None: ...
+
+
+@dataclass
+class Supervisor:
+    machine: Machine
+    variants: Sequence[Variant]
+    selection: Selection
+    options: Options
+    onlooker: Onlooker
+    state: State | None = None
+    collections: dict[Variant, Collected] = field(default_factory=dict)
+    seen: Observations = field(default_factory=Observations)
+
+    def run(self, make_plan: Callable[[Mapping[Variant, Collected]], Plan]) -> Plan:
+        """Fills `seen`, and returns the plan. An interrupt ends it early, with all that has finished."""
+        handlers = {number: signal.getsignal(number) for number in SIGNALS}
+        started = time.monotonic()
+        try:
+            return asyncio.run(self._run(make_plan))
+        finally:
+            self.seen.duration = round(time.monotonic() - started, 2)
+            for number, handler in handlers.items():
+                # A second signal must not cost the reports.
+                signal.signal(number, signal.SIG_IGN if self.seen.interrupted else handler)
+
+    async def _run(self, make_plan: Callable[[Mapping[Variant, Collected]], Plan]) -> Plan:
+        transport, options = Transport(), self.options
+        _log.debug("%s, with %s", self.machine, options)
+        for number in SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, transport.interrupt)
+        command = WorkerCommand(self.machine, self.selection, options.jobs, options.python, options.collect_only)
+        pool, plan = WorkerPool(transport, command), Plan(self.machine)
+        try:
+            self._begin("Collecting", None)
+            self.collections = await collect.collect_all(pool, self.variants)
+            plan = make_plan(self.collections)
+            restore(self.seen, plan, [] if options.collect_only else self._open_journal())
+            if not options.collect_only:
+                halted = await self._run_cases(pool, plan)
+                if options.challenge and not halted:
+                    await self._run_challenges(pool, plan)
+                await pool.close()
+                await self._report_coverage(pool)
+        except Interrupted:
+            pass
+        finally:
+            await pool.close()
+            await transport.close()
+            self._wrap_up(pool)
+        return plan
+
+    def _begin(self, phase: str, total: int | None) -> None:
+        _log.debug("%s: %s", phase, "all" if total is None else counted(total, "case"))
+        self.onlooker.phase(phase, total)
+
+    def _open_journal(self) -> list[JournalEntry]:
+        """Returns what it keeps of the last run."""
+        if not self.state:
+            return []
+        arguments = [self.options.python or "", *self.selection.pytest_args]
+        fingerprint = Fingerprint.of(self.machine, arguments, self.collections)
+        kept = self.state.journal.replay(fingerprint) if self.options.resume else []
+        if self.options.salvageable:
+            self.state.save_snapshot(Snapshot(self.machine, {str(v): c for v, c in self.collections.items()}))
+        self.state.begin_journal(fingerprint, kept)
+        return kept
+
+    async def _run_cases(self, pool: WorkerPool, plan: Plan) -> bool:
+        """Returns whether --maxfail has halted the run."""
+        waiting = (case for case in plan.cases if case.is_runnable and case.id not in self.seen.attempts)
+        tasks = [first_task(case, simulated=self.machine.simulated) for case in waiting]
+        self._begin("Simulating" if self.machine.simulated else "Running", len(tasks))
+        failed = sum(case.uncollected.result.outcome in FAILURES for case in plan.cases if case.uncollected)
+        durations = self.state.durations() if self.state else {}
+        allowed = (self.options.maxfail or math.inf) - failed
+        scheduler = Scheduler(tasks, self.machine, pool.command.jobs, durations, allowed)
+        await self._drive(scheduler, pool)
+        return scheduler.halted
+
+    async def _run_challenges(self, pool: WorkerPool, plan: Plan) -> None:
+        due = follow_ups.challenges(plan.cases, self.seen.attempts, self.options.challenge_limit)
+        self._begin("Challenging skips", len(due))
+        tasks = []
+        for one in due:
+            its_tasks, attempts = await challenges.prepare(pool, one)
+            tasks += its_tasks
+            if attempts:
+                self._conclude(one.case, attempts)
+        await self._drive(Scheduler(tasks, self.machine, pool.command.jobs), pool)
+
+    async def _drive(self, scheduler: Scheduler, pool: WorkerPool) -> None:
+        try:
+            await drive(scheduler, pool, self._conclude)
+        finally:
+            self.seen.problems += scheduler.problems
+            self.seen.workers = self.seen.workers or scheduler.most_workers
+
+    def _conclude(self, case: PlannedCase, attempts: list[Attempt]) -> None:
+        self.seen.add(case.id, *attempts)
+        if result := attempts[-1].result:
+            self.onlooker.advance(case, result)
+        if self.state:
+            self.state.append_to_journal(JournalEntry(case.id, attempts))
+
+    async def _report_coverage(self, pool: WorkerPool) -> None:
+        measured = [variant for variant, collected in self.collections.items() if collected.facts.coverage]
+        if measured and not self.machine.simulated:
+            self.seen.coverage = await collect.combine_coverage(pool, measured[0])
+
+    def _wrap_up(self, pool: WorkerPool) -> None:
+        seen = self.seen
+        seen.interrupted, seen.unclean = pool.transport.interrupted, pool.unclean
+        if count := sum(one.reason == "alone" and not one.lifted for made in seen.attempts.values() for one in made):
+            seen.notes.append(f"Out of memory beside others, and run again alone: {counted(count, 'case')}.")
+        for obstacle in dict.fromkeys(pool.obstacles.values()):
+            seen.notes.append(f"Each worker collected for itself, because {obstacle}.")
+        if self.state:
+            self.state.journal.close()
+            self.state.save_durations({id: result.duration for id in seen.attempts if (result := seen.result(id))})
+            if self.state.trouble:
+                seen.notes.append(f"{self.state.trouble} --resume and --last-failed will not know this run.")

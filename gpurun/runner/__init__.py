@@ -1,1 +1,0 @@
-"""Processes: supervision, scheduling, device placement, launchers and Slurm."""

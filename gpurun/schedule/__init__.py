@@ -1,0 +1,1 @@
+"""Pure: which attempt is made next, by which worker, on which devices."""

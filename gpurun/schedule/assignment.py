@@ -1,0 +1,86 @@
+"""What the scheduler knows of one worker: its place, the tasks that it has in hand, and the one that it is on."""
+
+import enum
+import math
+from collections import deque
+from dataclasses import dataclass, field
+
+from gpurun.schedule.messages import KillWorker
+from gpurun.schedule.placement import Lease
+from gpurun.schedule.queues import WorkQueue
+from gpurun.schedule.tasks import Task
+from gpurun.worker.results import PASSES, Result
+
+_GRACE_SECONDS = 10
+_SHORTEST_SILENCE = 60  # between cases, after which a worker is taken to hang
+
+
+class Stage(enum.Enum):
+    STARTING = enum.auto()
+    UNWANTED = enum.auto()  # still starting, and its start has been cancelled
+    WORKING = enum.auto()
+    ENDING = enum.auto()  # dismissed or killed, and not yet gone
+
+
+@dataclass
+class RunningTask:
+    task: Task
+    since: float
+    began: bool = False
+    results: dict[int, Result] = field(default_factory=dict)  # so far, by rank, in the order in which they came
+    finished: set[int] = field(default_factory=set)
+    stranded_after: float = math.inf
+
+
+@dataclass(eq=False)
+class Assignment:
+    worker: int
+    queue: WorkQueue
+    lease: Lease
+    stage: Stage = Stage.STARTING
+    ranks: int | None = None  # None without a launcher
+    forked: bool = False
+    heard: float = 0.0  # when it last said something
+    sent: deque[Task] = field(default_factory=deque)  # and not yet started
+    reserved: list[Task] = field(default_factory=list)  # follow-ups that are to run in this worker
+    running: RunningTask | None = None
+    asking: set[int] = field(default_factory=set)  # the ranks that wait for an answer
+    spent: bool = False  # it gets no more tasks
+    stopped: bool = False  # and has been told so
+    attempts: int = 0
+    killed: KillWorker | None = None
+
+    @property
+    def size(self) -> int:
+        return self.ranks or 1
+
+    @property
+    def deadline(self) -> float:
+        if running := self.running:
+            return min(running.since + running.task.timeout, running.stranded_after)
+        return self.heard + max(self.queue.variant.suite.timeout, _SHORTEST_SILENCE)
+
+    @property
+    def expects_a_repeat(self) -> bool:
+        """Then its next task cannot be chosen until that turn is over."""
+        if self.sent:
+            return self.sent[-1].keeps_fixtures
+        running = self.running
+        if not running or not running.task.keeps_fixtures:
+            return False
+        return all(result.is_worth_repeating for result in running.results.values())
+
+    def note_result(self, rank: int, result: Result, now: float) -> None:
+        assert self.running
+        running = self.running
+        running.results[rank] = result
+        if self.size > 1 and rank not in running.finished and result.outcome not in PASSES:
+            # The others may be waiting for this rank in a collective that it will never join.
+            running.stranded_after = min(running.stranded_after, now + max(_GRACE_SECONDS, now - running.since))
+
+    def take_back(self, count: int | None = None) -> list[Task]:
+        """The last `count` tasks that it was sent, or else all that it has not started."""
+        tasks = [self.sent.pop() for _ in range(len(self.sent) if count is None else count)][::-1]
+        if count is None:
+            tasks, self.reserved = self.reserved + tasks, []
+        return tasks

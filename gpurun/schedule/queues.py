@@ -1,0 +1,162 @@
+"""The order of work. A queue holds the tasks that one kind of worker can run."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpurun.matrix.suite import Suite
+from gpurun.plan.variants import Variant
+from gpurun.schedule.placement import Need
+from gpurun.schedule.tasks import Task
+from gpurun.worker.results import Result
+
+BATCH_SECONDS = 0.2
+_LARGEST_BATCH = 500
+_LONG_SECONDS = 0.25
+_OVERHEAD_SECONDS = 2e-4  # of a case, outside its own phases
+
+
+@dataclass
+class Pace:
+    """What cases have cost so far."""
+
+    cases: int = 0
+    seconds: float = 0.0  # of a recent case, without its set-up
+    setup: float = 0.0  # the longest
+
+    def note(self, result: Result) -> None:
+        self.cases += 1
+        self.seconds += (result.duration - result.setup - self.seconds) / min(self.cases, 8)
+        self.setup = max(self.setup, result.setup)
+
+
+@dataclass(eq=False)
+class Chunk:
+    """Tasks that are best run by one worker, in order."""
+
+    tasks: deque[Task]
+    shares_fixtures: bool = False
+    divisible: bool = True
+    pace: Pace = field(default_factory=Pace)
+
+
+class WorkQueue:
+    def __init__(
+        self, variant: Variant, need: Need, isolated: str | None, chunks: Iterable[Chunk], *, single: bool
+    ) -> None:
+        self.variant, self.need, self.isolated = variant, need, isolated
+        self.failed_starts: list[str] = []  # since the last result
+        self._single = single  # a process for each task
+        self._free = deque(chunks)
+        self._held: dict[int, Chunk] = {}  # by worker
+        self._working: set[int] = set()  # the others are still starting
+        self._pace = Pace()
+
+    @property
+    def workers(self) -> int:
+        return len(self._held)
+
+    @property
+    def is_drained(self) -> bool:
+        return not self._free and not any(chunk.tasks for chunk in self._held.values())
+
+    def pending(self) -> Iterator[Task]:
+        return (task for chunk in (*self._free, *self._held.values()) for task in chunk.tasks)
+
+    def join(self, worker: int) -> Task | None:
+        """Sets work aside for one more worker, if there is any, and gives the first of it."""
+        if self._single and self._free and len(self._free[0].tasks) > 1:
+            chunk: Chunk | None = Chunk(deque([self._free[0].tasks.popleft()]))
+        else:
+            chunk = self._next_chunk(newcomer=True)
+        if not chunk:
+            return None
+        self._held[worker] = chunk
+        return chunk.tasks[0]
+
+    def take(self, worker: int, most: int = _LARGEST_BATCH) -> list[Task]:
+        """The next batch: enough to hide the round trip, and too little to leave others idle."""
+        self._working.add(worker)
+        if not self._held[worker].tasks and not self._single:
+            self._held[worker] = self._next_chunk(newcomer=False) or self._held[worker]
+        tasks, pace = self._held[worker].tasks, self._held[worker].pace
+        size = min(BATCH_SECONDS / (pace.seconds + _OVERHEAD_SECONDS), 2 * pace.cases)
+        if self.need.jobs > 1:
+            size = min(size, len(tasks) / 4)
+        batch: list[Task] = []
+        while tasks and len(batch) < min(max(int(size), 1), most) and not (batch and batch[-1].keeps_fixtures):
+            batch.append(tasks.popleft())
+        return batch
+
+    def put_back(self, worker: int, tasks: Sequence[Task]) -> None:
+        self._held[worker].tasks.extendleft(reversed(tasks))
+
+    def note(self, worker: int, result: Result) -> None:
+        self.failed_starts.clear()
+        self._pace.note(result)
+        self._held[worker].pace.note(result)
+
+    def leave(self, worker: int) -> None:
+        self._working.discard(worker)
+        if (chunk := self._held.pop(worker)).tasks:
+            self._free.appendleft(chunk)
+
+    def _next_chunk(self, *, newcomer: bool) -> Chunk | None:
+        if self._free:
+            return self._free.popleft()
+        chunks = [chunk for worker, chunk in self._held.items() if self._is_worth_dividing(worker, newcomer)]
+        if not chunks or self._single:
+            return None
+        longest = max(chunks, key=self._seconds_left)
+        taken = [longest.tasks.pop() for _ in range((len(longest.tasks) + 1) // 2)]
+        return Chunk(deque(reversed(taken)), longest.shares_fixtures, pace=Pace(setup=longest.pace.setup))
+
+    def _is_worth_dividing(self, worker: int, newcomer: bool) -> bool:
+        chunk = self._held[worker]
+        # One worker that is yet to start gains nothing by taking the last task of another.
+        fewest = 2 if newcomer and worker not in self._working else 1
+        if not chunk.divisible or len(chunk.tasks) < fewest:
+            return False
+        if not chunk.shares_fixtures or not self._pace.cases:
+            return True
+        return self._seconds_left(chunk) > self._pace_of(chunk).setup + _LONG_SECONDS
+
+    def _seconds_left(self, chunk: Chunk) -> float:
+        return len(chunk.tasks) * (self._pace_of(chunk).seconds + _OVERHEAD_SECONDS)
+
+    def _pace_of(self, chunk: Chunk) -> Pace:
+        return chunk.pace if chunk.pace.cases else self._pace
+
+
+def make_queues(tasks: Iterable[Task], jobs: Callable[[Suite], int], durations: Mapping[str, float]) -> list[WorkQueue]:
+    """One for each kind of worker that the tasks need."""
+    groups: dict[tuple[Variant, int | None, bool, str | None], list[Task]] = {}
+    for task in tasks:
+        case, suite = task.case, task.case.variant.suite
+        isolated = case.path if suite.isolate != "none" or not case.item else None
+        groups.setdefault((case.variant, case.gpus, case.exclusive and jobs(suite) > 1, isolated), []).append(task)
+    queues = []
+    for (variant, gpus, exclusive, isolated), group in groups.items():
+        suite = variant.suite
+        need = Need(1 if exclusive else jobs(suite), gpus, suite.memory_gb)
+        single = suite.isolate == "case" or bool(group[0].lift and group[0].case.item)
+        in_order = need.jobs == 1 or isolated or single
+        chunks = [Chunk(deque(group), divisible=False)] if in_order else _divide(group, durations)
+        queues.append(WorkQueue(variant, need, isolated, chunks, single=single))
+    return queues
+
+
+def _divide(tasks: Iterable[Task], durations: Mapping[str, float]) -> list[Chunk]:
+    """Keeps together what shares a fixture or a file, and puts first what took longest last time."""
+    groups: dict[Hashable, list[Task]] = {}
+    for task in tasks:
+        item, long = task.item, durations.get(task.case.id, 0) >= _LONG_SECONDS
+        key = (item.bound,) if item.bound else item.fixtures or (task if long else task.case.path)
+        groups.setdefault(key, []).append(task)
+    chunks = [Chunk(deque(group), bool(group[0].item.fixtures), not group[0].item.bound) for group in groups.values()]
+
+    def least_seconds(chunk: Chunk) -> float:
+        total = sum if chunk.shares_fixtures or not chunk.divisible else max
+        return total([durations.get(task.case.id, 0.0) for task in chunk.tasks])
+
+    return sorted(chunks, key=least_seconds, reverse=True) if durations else chunks

@@ -1,0 +1,1 @@
+"""Runs a matrix on a Slurm cluster."""

@@ -1,0 +1,102 @@
+"""A job for each architecture and shard, with their reports merged as a fleet."""
+
+import shutil
+import signal
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gpurun.audit import report as reports
+from gpurun.audit.merge import merge
+from gpurun.audit.report import Report
+from gpurun.base import files
+from gpurun.base.errors import GpurunError, InputError
+from gpurun.hardware import architectures, nvml
+from gpurun.hardware.machine import Gpu, Machine
+from gpurun.matrix.suite import Cluster, Matrix
+from gpurun.plan.observations import Observations
+from gpurun.plan.selection import Shard
+from gpurun.run.pipeline import Pipeline
+from gpurun.run.state import State
+from gpurun.run.supervisor import SIGNALS
+from gpurun.slurm.jobs import SlurmJob, SlurmQueue
+from gpurun.slurm.progress import JobProgress
+
+_FILE_SYSTEM_LAG = 10
+
+
+def run(
+    pipeline: Pipeline, state_dir: Path, arguments: Callable[[SlurmJob], list[str]], say: Callable[[str, str], None]
+) -> tuple[Report, bool]:
+    """The fleet's report, and whether the run was interrupted. `arguments` gives a job's command line."""
+    cluster = _cluster(pipeline.matrices)
+    jobs = _jobs(cluster, pipeline, state_dir)
+    for job in jobs:
+        job.arguments = arguments(job)
+    interrupted = False
+    try:
+        SlurmQueue(cluster, jobs, JobProgress(say)).run()
+    except KeyboardInterrupt:
+        interrupted = True
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+    merged = merge([(str(job), _report_of(job, pipeline, interrupted)) for job in jobs])
+    merged.fleet = True
+    return merged, interrupted
+
+
+def _cluster(matrices: Sequence[Matrix]) -> Cluster:
+    clusters = [matrix.cluster for matrix in matrices if matrix.cluster]
+    if not clusters or not clusters[0].nodes:
+        example = '[slurm.architectures]\n    sm_90 = { gres = "gpu:h100:1" }'
+        raise InputError(f"{files.displayed(matrices[0].path)}: --slurm needs a table such as\n    {example}")
+    for other in clusters[1:]:
+        if replace(other, place=clusters[0].place) != clusters[0]:
+            raise other.place.error(f"this [slurm] differs from the one at {clusters[0].place}. Run them apart.")
+    return clusters[0]
+
+
+def _jobs(cluster: Cluster, pipeline: Pipeline, state_dir: Path) -> list[SlurmJob]:
+    suites = list(filter(pipeline.selection.includes, pipeline.suites))
+    wanted = [n for n in cluster.nodes if any(s.is_meant_for(sm) for s in suites for sm in n.target.members)]
+    if not wanted:
+        raise cluster.place.error("no selected suite is meant for any of these architectures.")
+    jobs = []
+    for position, nodes in enumerate(wanted):
+        for number in range(1, cluster.shards + 1):
+            folder = Path(state_dir, "slurm", f"{position + 1}-{nodes.target.label}-{number}").absolute()
+            if not pipeline.options.resume:
+                shutil.rmtree(folder, ignore_errors=True)
+            files.write(Path(state_dir, ".gitignore"), b"*\n")
+            (folder / "report.json").unlink(missing_ok=True)
+            jobs.append(SlurmJob(nodes, Shard(number, cluster.shards) if cluster.shards > 1 else None, folder))
+    return jobs
+
+
+def _report_of(job: SlurmJob, pipeline: Pipeline, interrupted: bool) -> Report:
+    """The job's own report; or else one from its journal; or else one in which no case ran."""
+    path, deadline = job.folder / "report.json", time.monotonic() + _FILE_SYSTEM_LAG
+    while job.state in ("COMPLETED", "GONE") and not path.exists() and time.monotonic() < deadline:
+        time.sleep(0.5)
+    if path.exists() and not (whole := reports.load(path)).runs[0].interrupted:
+        return whole
+    fate = job.fault or ("was cancelled" if interrupted else f"ended as {job.state} before it was done")
+    problem = f"The job for {job}{f' ({job.id})' if job.id else ''} {fate}. {job.log}".strip()
+    pipeline = replace(pipeline, selection=replace(pipeline.selection, shard=job.shard))
+    salvaged = pipeline.salvage(State(job.folder)) or _unstarted(job, pipeline, collect=not interrupted)
+    salvaged.runs[0].problems.append(problem)
+    return salvaged
+
+
+def _unstarted(job: SlurmJob, pipeline: Pipeline, *, collect: bool) -> Report:
+    sm = job.nodes.target.members[0]
+    count = job.gpus if sm != architectures.CPU else 0
+    machine = Machine.of(*(Gpu(index, None, architectures.label(sm), sm, None) for index in range(count)))
+    pipeline.options = replace(pipeline.options, collect_only=True)
+    try:
+        if collect:
+            return pipeline.run(nvml.query(), [machine])[0]
+    except GpurunError:  # this host need not be able to collect
+        pass
+    return pipeline.record(pipeline.outline(machine), Observations())
