@@ -6,7 +6,7 @@ import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("support")
-from support.needs import need, need_programs  # noqa: E402
+from support.needs import ROOT, left_out, need, need_programs  # noqa: E402
 from support.project import DEVICE, Project  # noqa: E402
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -47,13 +47,13 @@ def driver(project):
 @pytest.fixture(scope="session")
 def loopback():
     """The prefix that runs a command where there is only loopback, for programs that listen everywhere."""
-    need(os.geteuid() == 0, "root, for a network namespace")
+    need(os.geteuid() == 0, ROOT)
     unshare, nsenter, ip = need_programs("unshare", "nsenter", "ip")
     # With only 127.0.0.1, getaddrinfo takes the host to have no IPv4 at all.
     script = f"hostname localhost && {ip} link set lo up && {ip} address add 127.0.0.2/8 dev lo && echo up && cat"
     command = [unshare, "--net", "--uts", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        need(holder.stdout.readline(), "the right to make a network namespace")
+        need(holder.stdout.readline(), ROOT)
         yield [nsenter, f"--target={holder.pid}", "--net", "--uts"]
 
 
@@ -63,3 +63,10 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if lines := left_out(terminalreporter.stats.get("skipped", [])):
+        terminalreporter.section("left out", yellow=True)
+        for line in [*lines, "On Debian and as root, .ci/run installs every part and leaves nothing out."]:
+            terminalreporter.line(line)

@@ -43,6 +43,7 @@ def test_installed_outside_the_checkout(project, checkout, way, python):
         }
         call(python, "-m", "pipx", "install", checkout, env=os.environ | places)
     elif way == "git":
+        need_programs("git")
         call(
             "git init && git add . && git -c user.name=t -c user.email=t@localhost commit -m t",
             shell=True,

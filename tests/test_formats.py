@@ -14,7 +14,7 @@ import pytest
 import tomli
 import xmlschema
 
-from support.needs import need
+from support.needs import JUNIT_SCHEMA, need, need_programs
 from support.project import GPURUN, REPOSITORY
 from support.suites import EVERY_OUTCOME, GRID, HOSTILE
 
@@ -27,7 +27,7 @@ def schema(kind):
 
 def test_junit_fits_jenkinss_schema_and_counts_true(project):
     published = Path(sys.prefix, "share/junit-10.xsd")
-    need(published.exists(), "the JUnit schema, which `make test` fetches")
+    need(published.exists(), JUNIT_SCHEMA)
     project.write("test_it.py", EVERY_OUTCOME)
     project.run("matrix.toml --maxfail 5 --junit-xml r.xml")
     document = xmlschema.XMLSchema(published).to_dict(project.root / "r.xml")
@@ -93,7 +93,7 @@ def test_a_full_disk_loses_no_earlier_report(project):
     project.write("test_it.py", GRID.replace("range(12)", "range(400)"))
     project.run(report="kept.json")
     before = project.read("kept.json")
-    project.prefix = ["prlimit", f"--fsize={len(before) // 2}"]
+    project.prefix = [*need_programs("prlimit"), f"--fsize={len(before) // 2}"]
     result = project.run("matrix.toml --json kept.json --markdown r.md", report=None)
     result.refused("kept.json", "400 ran")
     assert project.read("kept.json") == before and "400 ran" in project.read("r.md")

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from support.needs import need_programs
+
 LOGS = """
     import os, time
     import pytest
@@ -167,7 +169,7 @@ def test_an_xdist_group_stays_in_one_worker(project):
 )
 def test_threads_and_preallocation_are_capped_unless_set(project, monkeypatch, jobs, env, expected):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    project.prefix = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    project.prefix = [*need_programs("taskset"), "--cpu-list", str(min(os.sched_getaffinity(0)))]
     project.write(
         "test_it.py",
         LOGS

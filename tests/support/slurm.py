@@ -50,12 +50,13 @@ class Slurm:
 
 @contextlib.contextmanager
 def cluster(loopback):
-    munged, mungekey, controller, node, _ = need_programs("munged", "mungekey", "slurmctld", "slurmd", "sbatch")
+    munged, mungekey, controller, node = need_programs("munged", "mungekey", "slurmctld", "slurmd")
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as daemons:
         folder = Path(name)
         folder.chmod(0o755)  # munge insists
         (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder))
         (folder / "gres.conf").write_text(GRES.format(folder=folder))
+        need_programs("sbatch", env={"SLURM_CONF": str(folder / "slurm.conf")})  # it fails without a configuration
         for number in range(4):
             os.mknod(folder / f"gpu{number}", 0o20666, os.makedev(1, 3))
         slurm = Slurm([*loopback, "env", f"SLURM_CONF={folder}/slurm.conf"])
