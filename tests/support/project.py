@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+SAMPLES = REPOSITORY / "tests/samples"
 GPURUN = str(Path(sys.executable).with_name("gpurun"))
 CARDS = {
     "t4": "Tesla T4,7,5,15360",

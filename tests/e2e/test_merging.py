@@ -1,50 +1,12 @@
 """Shards, fleets and baselines."""
 
-import copy
 import json
 
-import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from gpurun.audit.conclude import conclude
-from gpurun.audit.merge import merge
-from gpurun.audit.report import Report
-from gpurun.plan.selection import Shard
-from support.project import REPOSITORY
-from support.suites import GRID
+from support.suites import GRID, REORDER, REORDER_FIXED, REORDER_MATRIX, ROUNDING, ROUNDING_MATRIX
 
 SKIPS = GRID.replace("assert n >= 0", "if n < 3: pytest.skip('small')")
-SAMPLE = msgspec.json.decode((REPOSITORY / "tests/samples/report-1.json").read_bytes(), type=Report)
-
-
-@given(st.binary(min_size=8, max_size=8), st.integers(1, 40))
-def test_a_case_is_in_exactly_one_shard(id, total):
-    assert sum(Shard(number, total).holds(id.hex()) for number in range(1, total + 1)) == 1
-
-
-@settings(max_examples=30)
-@given(st.integers(2, 9).flatmap(lambda total: st.permutations(range(1, total + 1))))
-def test_shards_in_any_order_merge_to_the_whole(numbers):
-    def shard(number):
-        part = copy.deepcopy(SAMPLE)
-        part.runs[0].shard, part.runs[0].id = Shard(number, len(numbers)), str(number)
-        part.cases = [case for case in part.cases if part.runs[0].shard.holds(case.id)]
-        return str(number), part
-
-    def essence(report):
-        findings = sorted((f.kind, f.file, f.line, f.count) for f in report.findings)
-        return (
-            report.exit_code,
-            len(report.machines),
-            sorted((c.id, c.verdict) for c in report.cases),
-            findings,
-        )
-
-    assert essence(conclude(merge(list(map(shard, numbers))))) == essence(SAMPLE)
-    lacking = conclude(merge(list(map(shard, numbers[1:]))))
-    assert lacking.exit_code == 3 and f"{numbers[0]}/{len(numbers)}" in lacking.problems[0]
 
 
 def test_shards_that_do_not_belong_together(project):
@@ -146,3 +108,35 @@ def test_what_is_no_report_is_refused(project):
     (project.root / "cut.json.gz").write_bytes(b"\x1f\x8b\x08")
     for name in ("plan.json", "profile.json", "broken.json", "cut.json.gz", "matrix.toml", "absent.json"):
         project.run(f"report {name}").refused(name)
+
+
+def test_shards_cover_every_case_once(project):
+    project.write("test_it.py", GRID)
+    for m in (1, 2, 3):
+        assert project.run(f"matrix.toml --shard {m}/3", report=f"{m}.json").exit == 0
+    assert sorted(map(int, project.read("runs.log").split())) == list(range(12))
+    project.run("report 1.json 2.json 3.json").expect(0, ran=12)
+    project.run("report 1.json 3.json").refused("2/3", exit=3)
+
+
+def test_a_case_that_runs_on_no_machine(project):
+    project.write("test_it.py", ROUNDING)
+    project.write("matrix.toml", 'axes.architecture = ["sm_80", "sm_90", "sm_100"]\n' + ROUNDING_MATRIX)
+    for card in ("a100", "h100", "b200"):
+        assert project.run(gpus=card, report=f"{card}.json").exit == 0
+    partial = project.run("report --fleet a100.json h100.json")
+    assert partial.exit == 4 and sum(f["count"] for f in partial.findings("never_ran")) == 2
+    assert "sm_100" in partial.findings("missing_architecture")[0]["message"]
+    whole = project.run("report --fleet a100.json h100.json b200.json")
+    assert whole.exit == 0 and len(whole.report["machines"]) == 3
+
+
+def test_a_baseline_fails_only_what_is_new(project):
+    project.write("test_it.py", REORDER + "\n    def test_other(): assert True\n")
+    project.write("matrix.toml", REORDER_MATRIX)
+    assert project.run(report="base.json").exit == 4
+    project.write("test_it.py", "\n    # moves every line" + REORDER + "\n    def test_other(): assert True\n")
+    assert project.run("matrix.toml --baseline base.json").exit == 0
+    project.write("test_it.py", REORDER_FIXED)
+    vanished = project.run("matrix.toml --baseline base.json")
+    assert vanished.exit == 4 and sum(f["count"] for f in vanished.findings("stopped_running")) == 2

@@ -1,8 +1,6 @@
-import json
-
 import pytest
 
-from support.suites import REORDER_FIXED
+from support.suites import REORDER, REORDER_FIXED, REORDER_MATRIX
 
 
 def challenges(result):
@@ -171,48 +169,77 @@ def test_the_output_says_what_a_guard_hides(project):
     assert "This guard skips 12 cases, and 9 pass without it; those have qkv_format=SBHD." in output
 
 
-def test_calls_are_seen_through_decorators_and_on_every_thread(project):
-    project.write(
-        "library.py",
-        """
-        import concurrent.futures, functools
-        POOL = concurrent.futures.ThreadPoolExecutor(1)
-        POOL.submit(int).result()
+def test_audit_finds_the_wrong_axis_without_a_matrix(project):
+    project.write("test_it.py", REORDER)
+    before = project.read("test_it.py")
+    result = project.run("audit test_it.py", env={"TEST_LEVEL": "L2"}).expect(
+        4, ran=42, skipped_wrongly=9, undetermined=3
+    )
+    assert {c["challenge"] for c in result.cases(verdict="undetermined")} == {"failed"}
+    assert project.read("test_it.py") == before
+    project.write("test_it.py", REORDER_FIXED)
+    project.run("audit test_it.py", env={"TEST_LEVEL": "L2"}).expect(0, ran=51, undetermined=3)
 
-        def careless(function):
-            def wrapper(): return function()
-            return wrapper
-        @careless
-        def wanted(): pass
-        @careless
-        def other(): pass
-        class Tuner:
-            @staticmethod
-            @functools.cache
-            def choose(): pass
+
+def test_each_form_of_guard_is_lifted_or_declined(project):
+    project.write(
+        "helpers.py",
+        """
+        from unittest import SkipTest
+
+        def need(available):
+            if not available:
+                raise SkipTest("unavailable")
     """,
     )
     project.write(
         "test_it.py",
         """
-        import library
+        import os, unittest
         import pytest
+        from pytest import skip
+        from helpers import need
+
         @pytest.fixture
-        def early(): library.wanted()
-        def test_thread(): library.POOL.submit(library.wanted).result()
-        def test_sibling(): library.other()
-        def test_fixture(early): pass
-        def test_forbidden(): library.wanted(), library.Tuner.choose()
+        def device():
+            if True:
+                pytest.skip("fixture")
+            return 1
+
+        def test_fixture(device): assert device == 1
+        def test_helper():
+            need(False)
+            assert os.sep
+        def test_imported():
+            skip("by name")
+            assert os.sep
+        @pytest.mark.skipif(True, reason="mark")
+        class TestMarked:
+            def test_marked(self): assert True
+        class TestOld(unittest.TestCase):
+            @unittest.skipIf(True, "decorator")
+            def test_decorated(self): assert True
+
+        def test_needed():
+            pytest.skip("would crash")
+            os.abort()
+        def test_second_guard():
+            pytest.skip("first")
+            pytest.skip("second")
+        def test_swallowed():
+            try:
+                raise MemoryError
+            except MemoryError:
+                pytest.skip("out of memory")
     """,
     )
-    project.matrix("calls = [{ required = 'library:wanted', forbidden = 'library:Tuner.choose' }]")
-    assert project.run().expect(4, ran=1, wrong_path=3).case("test_thread")["verdict"] == "ran"
+    result = project.run("audit test_it.py").expect(4, skipped_wrongly=5, undetermined=3)
+    names = "test_needed", "test_second_guard", "test_swallowed"
+    assert [result.case(n)["challenge"] for n in names] == ["failed", "skipped", "unliftable"]
 
 
-@pytest.mark.parametrize(
-    "target, word", [("os:getpid", "not a Python function"), ("json:dump_s", "dumps"), ("nope:f", "nope")]
-)
-def test_a_target_that_is_no_function_is_refused(project, target, word):
-    project.write("test_it.py", "def test_it(): pass")
-    project.matrix(f"calls = [{{ forbidden = {json.dumps(target)} }}]")
-    project.run().refused("matrix.toml:2", word)
+def test_a_rule_that_copied_the_guards_mistake(project):
+    project.write("test_it.py", REORDER)
+    project.write("matrix.toml", REORDER_MATRIX.replace("shape[1]", "shape[0 if layout == 'sbhd' else 1]"))
+    result = project.run("matrix.toml --challenge").expect(0, ran=37, skipped_correctly=17)
+    assert sum(f["count"] for f in result.findings("needless_skip")) == 14

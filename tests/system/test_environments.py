@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.needs import need_programs
-from support.project import GPURUN, REPOSITORY
+from support.project import REPOSITORY
 from support.suites import EVERY_OUTCOME, REORDER, REORDER_MATRIX
 
 
@@ -106,22 +106,3 @@ def test_an_environment_with_only_pytest_gives_the_same_results(project, tmp_pat
 def test_an_interpreter_without_pytest(project):
     call(sys.executable, "-m", "venv", "--without-pip", project.root / "bare")
     project.run("matrix.toml --python bare").refused("bare/bin/python", "pytest", exit=3)
-
-
-def test_help_is_quick_to_import_and_has_examples():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "gpurun", "--help"], capture_output=True, text=True
-    )
-    assert "gpurun audit tests/" in done.stdout
-    assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {
-        "rich",
-        "msgspec",
-        "pynvml",
-        "pytest",
-    }
-
-
-@pytest.mark.parametrize("words, offer", [("gpurun sim", "simulate"), ("gpurun matrix.toml --jun", "--junit-xml")])
-def test_shell_completion(words, offer):
-    env = {"_GPURUN_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
-    assert f"plain,{offer}" in call(GPURUN, env=os.environ | env)

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -81,26 +79,3 @@ def test_what_is_no_architecture(text, hint):
 def test_features_do_not_grow_with_the_version():
     assert [sm for sm in (*architectures.KNOWN, 150) if features.has(sm, "cvt_rs")] == [100, 103, 107]
     assert features.has(150, "tma") and not features.has(150, "setmaxnreg") and not features.has(0, "bf16_mma")
-
-
-def test_a_mig_instance_is_the_one_device_and_is_named_by_uuid(project):
-    project.write(
-        "test_it.py",
-        "import os\ndef test_it(): assert os.environ['CUDA_VISIBLE_DEVICES'][:12] == 'MIG-ab000001'",
-    )
-    project.matrix("gpus = 1")
-    result = project.run(gpus="h100 h100", env={"FAKE_MIG": "2", "CUDA_VISIBLE_DEVICES": "MIG-ab000001"})
-    [gpu] = result.expect(0, ran=1).report["machines"][0]["gpus"]
-    assert (gpu["index"], gpu["memory_gb"]) == (0, 10.7)
-
-
-def test_a_saved_profile_stands_for_its_machine(project):
-    assert project.run("gpus", gpus="b200 b200", report="two_cards_é.json").exit == 0
-    saved = json.loads(project.read("two_cards_é.json"))
-    (project.root / "wide.json").write_bytes(json.dumps(saved).encode("utf-16"))
-    project.write("test_it.py", "def test_it(): pass")
-    project.matrix("skip = [{ when = \"gpu.count == 2 and cuda >= '12.10' and gpu.memory_gb > 190\" }]")
-    assert project.run("plan matrix.toml --as wide.json", gpus=None).cases()[0]["expected"] == "skip"
-    project.run("gpus --require wide.json", gpus="b200").refused("wide.json", exit=3)
-    project.run("gpus --require H200").refused("H200", "H100", exit=3)
-    project.run("plan matrix.toml --as blackwell").refused("blackwell", "sm_100")

@@ -1,7 +1,7 @@
-import contextlib
+from types import EllipsisType, NoneType
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gpurun.hardware.machine import Gpu, Machine
@@ -90,8 +90,31 @@ def test_results_are_pythons_however_many_are_remembered(text, cases):
             assert isinstance(shared.evaluate(parsed), Failure)
 
 
-@given(st.text("abn_.()[]'\" ,*+=<:01λ\0", max_size=14))
+def is_plain(value):
+    if isinstance(value, (list, dict)):
+        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, (str, bytes, int, float, NoneType, EllipsisType))
+
+
+# Well-formed, so that most of it gets past the parser, and made of ways to reach a method or a function.
+REACHES = st.recursive(
+    st.sampled_from(["n", "layout", "shape", "cuda", "module.CONFIGS", "test.marks", "len", "gpu.has", "'a'", "0"]),
+    lambda inner: (
+        st.builds("({}).{}".format, inner, st.sampled_from(["big", "upper", "pop", "bit_length", "__class__"]))
+        | st.builds(str.format, st.sampled_from(["[{}, {}]", "({})[{}]", "({} or {})", "max({}, {})"]), inner, inner)
+    ),
+    max_leaves=3,
+)
+
+
+@given(REACHES | st.text("abn_.()[]'\" ,*+=<:01λ\0", max_size=14))
+@example("layout.upper")
+@example("[len]")
+@example("gpu.has")
 def test_any_text_is_refused_or_evaluates_to_plain_data(text):
-    with contextlib.suppress(ValueError):
-        value = scope().evaluate(expression.parse(text))
-        assert not callable(value)
+    try:
+        parsed = expression.parse(text)
+    except ValueError:
+        return
+    value = scope().evaluate(parsed)
+    assert value is LACKING or isinstance(value, Failure) or is_plain(value)

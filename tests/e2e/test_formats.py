@@ -1,24 +1,28 @@
-"""Every output against its schema and its limits, and files that earlier releases saved."""
+"""Every output against its schema and its limits."""
 
 import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
+import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import jsonschema
 import pytest
-import tomli
 import xmlschema
 
+from gpurun.matrix.schema import schema as matrix_schema
 from support.needs import JUNIT_SCHEMA, need, need_programs
-from support.project import GPURUN, REPOSITORY
-from support.suites import EVERY_OUTCOME, GRID, HOSTILE
-
-SAMPLES = REPOSITORY / "tests/samples"
+from support.project import GPURUN, INHERITED
+from support.suites import (
+    EVERY_OUTCOME,
+    GRID,
+    HOSTILE,
+    REORDER,
+    REORDER_MATRIX,
+)
 
 
 def schema(kind):
@@ -46,23 +50,6 @@ def test_reports_fit_their_schema(project, command):
     validator.validate(report)
     report["cases"][0]["verdict"] = "maybe"
     assert not validator.is_valid(report)
-
-
-def test_matrices_fit_their_schema():
-    validator = jsonschema.Draft202012Validator(schema("matrix"))
-    for path in (*REPOSITORY.glob("matrices/**/*.toml"), SAMPLES / "matrix-1.toml"):
-        validator.validate(json.loads(json.dumps(tomli.loads(path.read_text()), default=str)))
-    assert not validator.is_valid({"tests": "t", "skip": [{"wen": "1"}]})
-
-
-def test_format_1_files_still_open_whole(project):
-    shutil.copytree(SAMPLES, project.root, dirs_exist_ok=True)
-    saved = json.loads(project.read("report-1.json"))
-    reread = project.run("report report-1.json").report
-    for key in ("exit_code", "machines", "summary", "cases", "runs"):
-        assert reread[key] == saved[key]
-    planned = project.run("plan matrix-1.toml --as profile-1.json", gpus=None)
-    assert {case["id"] for case in planned.cases()} == {case["id"] for case in saved["cases"]}
 
 
 def test_annotations_are_from_the_repository_and_within_githubs_limits(project):
@@ -126,3 +113,46 @@ def test_a_closed_pipe_is_no_traceback(project):
         f"{GPURUN} matrix.toml --json r.json | true", shell=True, cwd=project.root, capture_output=True
     )
     assert done.stderr == b"" and json.loads(project.read("r.json"))["summary"]["ran"] == 12
+
+
+def test_junit_and_github(project):
+    project.write("test_it.py", REORDER)
+    project.write("matrix.toml", REORDER_MATRIX)
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(project.root / "summary.md")}
+    result = project.run("matrix.toml --junit-xml out/junit.xml", env=env)
+    cases = list(ET.fromstring(project.read("out/junit.xml").encode()).iter("testcase"))
+    assert len({(c.get("classname"), c.get("name")) for c in cases}) == len(cases) == 54
+    assert [sum(c.find(tag) is not None for c in cases) for tag in ("failure", "skipped")] == [14, 3]
+    [annotation] = [line for line in result.output.splitlines() if line.startswith("::error")]
+    assert "file=test_it.py" in annotation and f"line={project.line_of('test_it.py', 'pytest.skip')}" in annotation
+    assert "14" in project.read("summary.md")
+
+
+def test_text_from_tests_stays_text(project):
+    project.write(
+        "test_it.py",
+        r"""
+        import pytest
+
+        @pytest.mark.parametrize("kind", ["fp16-128"])
+        def test_mm(kind):
+            pytest.skip("[/tmp/x] <img src=x onerror=y> </script> \x1b[2J\x00 \udcff\n::warning::forged")
+    """,
+    )
+    result = project.run("matrix.toml --html r.html --junit-xml r.xml --markdown r.md", env={"GITHUB_ACTIONS": "true"})
+    result.expect(4, skipped_wrongly=1)
+    assert "test_mm[fp16-128]" in result.output and "\x1b[2J" not in result.output and "\x00" not in result.output
+    assert not any(line.strip().startswith("::warning::forged") for line in result.output.splitlines())
+    assert "<img src=x" not in project.read("r.html")
+    assert ET.fromstring(project.read("r.xml").encode()).find(".//failure") is not None
+
+
+def test_json_alone_on_standard_output(project):
+    project.write("test_it.py", "print('noise')\ndef test_ok(): print('more noise')")
+    env = {k: v for k, v in os.environ.items() if not k.startswith(INHERITED)}
+    done = subprocess.run([GPURUN, "matrix.toml", "--json", "-"], cwd=project.root, env=env, capture_output=True)
+    assert json.loads(done.stdout)["summary"]["ran"] == 1
+
+
+def test_the_command_prints_the_matrix_schema():
+    assert schema("matrix") == matrix_schema()

@@ -2,27 +2,14 @@
 
 import re
 import shlex
-import subprocess
 
 import click
-import pytest
 
 from gpurun.base import limits
 from gpurun.cli.commands import gpurun
 from gpurun.matrix import cluster, load, rules
-from support.needs import need_programs
+from support.docs import PAGES, blocks, page
 from support.project import REPOSITORY
-
-PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
-
-
-def page(name):
-    return PAGES[REPOSITORY / "docs" / name]
-
-
-def blocks(*languages):
-    pattern = re.compile(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", re.DOTALL | re.MULTILINE)
-    return [block for text in PAGES.values() for block in pattern.findall(text)]
 
 
 def test_every_matrix_loads(tmp_path):
@@ -39,17 +26,6 @@ def test_every_command_line_parses():
     for words in map(shlex.split, lines):
         name = words.pop(0) if words[0] in gpurun.commands else "run"
         gpurun.commands[name].make_context(name, words, parent=click.Context(gpurun))
-
-
-@pytest.mark.parametrize(
-    "workflow", [block for block in blocks("yaml") if "runs-on" in block], ids=lambda b: b.split()[1]
-)
-def test_workflows_pass_actionlint(workflow, tmp_path):
-    [actionlint] = need_programs("actionlint")
-    (tmp_path / "labels.yaml").write_text("self-hosted-runner: { labels: [H100, B200] }")
-    command = [actionlint, "-config-file", tmp_path / "labels.yaml", "-"]
-    done = subprocess.run(command, input=workflow, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_every_key_finding_and_limit_is_documented():

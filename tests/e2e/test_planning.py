@@ -76,31 +76,6 @@ def test_what_selection_leaves_out_is_never_missing(project):
     project.run("matrix.toml -m slow").expect(5)
 
 
-@pytest.mark.parametrize(
-    "options, word",
-    [
-        *(
-            ("--suite matrx", "'matrix'"),
-            ("--tag x", "--tag"),
-            ("--axis m=1", "--axis"),
-            ("--axis n=99", "99"),
-        ),
-        *(
-            ("--shard 0/2", "0/2"),
-            ("-j many", "many"),
-            ("-k 'a and'", "a and"),
-            ("-- --no-such", "--no-such"),
-        ),
-        *(("--html report.json", "report.json"), ("--html test_it.py", "overwrite"), ("--slurm", "[slurm")),
-    ],
-)
-def test_bad_options_are_refused(project, options, word):
-    project.write("test_it.py", GRID)
-    project.matrix("axes.n = [1]")
-    project.run(f"matrix.toml {options}").refused(word)
-    assert not project.lines("runs.log")
-
-
 @pytest.mark.parametrize("most, wrong", [("3", 0), ("2", 3), ("'25%'", 0), ("'24%'", 3)])
 def test_past_its_max_an_allow_allows_none(project, most, wrong):
     project.write("test_it.py", SKIPS)
@@ -156,3 +131,75 @@ def test_more_memory_than_the_machine_has_is_elsewhere(project):
     project.matrix("memory = '40GB'")
     project.run(gpus="t4").expect(5, elsewhere=1)
     project.run(gpus="spark").expect(0, ran=1)
+
+
+def test_other_architecture_is_not_imported(project):
+    project.write("test_it.py", "open('imported', 'w')")
+    project.write("matrix.toml", 'tests = "test_it.py"\naxes.architecture = ["sm_10x"]')
+    project.run().expect(5, elsewhere=1)
+    project.run("matrix.toml --allow-empty").expect(0, elsewhere=1)
+    assert not (project.root / "imported").exists()
+
+
+def test_supplied_axes_and_missing_cells(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+
+        def test_supplied(cp_size, layout):
+            assert cp_size in (2, 4, 8) and layout in ("bshd", "thd")
+
+        @pytest.mark.parametrize("cp_size", [2, 4])
+        def test_forgot_eight(cp_size):
+            assert cp_size
+    """,
+    )
+    project.write(
+        "matrix.toml",
+        """
+        tests = ["test_it.py"]
+        axes = { cp_size = [2, 4, 8], layout = ["bshd", "thd"] }
+        exclude = [{ when = "layout == 'thd' and cp_size == 2", reason = "not built" }]
+    """,
+    )
+    result = project.run().expect(4, ran=7, missing=1)
+    assert result.case("test_forgot_eight")["cell"] == {"cp_size": 8}
+
+
+def test_suites_and_selection(project):
+    project.write("tests/test_it.py", GRID)
+    project.write(
+        "ci/matrix.toml",
+        """
+        root = ".."
+        tests = ["tests"]
+        [[suite]]
+        name = "quick"
+        tags = ["pre-merge"]
+        axes.n = [0, 1, 2]
+        [[suite]]
+        name = "full"
+    """,
+    )
+    assert project.run("ci").expect(0, ran=15).cases()[0]["nodeid"].startswith("tests/test_it.py::")
+    project.run("run ci/matrix.toml --tag pre-merge").expect(0, ran=3)
+    project.run("ci/matrix.toml --suite quick --axis n=1,2").expect(0, ran=2)
+    project.run("ci/matrix.toml --suite full -k 11").expect(0, ran=1)
+
+
+def test_plan_runs_nothing(project):
+    project.write("test_it.py", GRID)
+    project.write("matrix.toml", 'tests = ["test_it.py"]\nskip = [{ when = "n < 4 and gpu.sm < 100", reason = "x" }]')
+    result = project.run("plan matrix.toml --as H100 --as sm_100", gpus=None)
+    assert result.exit == 0 and not (project.root / "runs.log").exists()
+    assert [len(result.cases(machine=m, expected="skip")) for m in (0, 1)] == [4, 0]
+    assert len(result.cases(expected="run")) == 20
+
+
+def test_a_file_that_no_suite_lists(project):
+    project.write("test_it.py", GRID)
+    project.write("test_forgotten.py", "def test_x(): assert 0")
+    project.write("matrix.toml", 'tests = ["test_it.py"]\ncover = ["test_*.py"]')
+    [finding] = project.run().expect(4, ran=12).findings("unlisted_file")
+    assert finding["file"] == "test_forgotten.py"

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from support.needs import need_programs
+from support.suites import GRID, REORDER, REORDER_MATRIX
 
 LOGS = """
     import os, time
@@ -181,11 +182,17 @@ def test_threads_and_preallocation_are_capped_unless_set(project, monkeypatch, j
     assert project.lines("seen") == [expected]
 
 
-def test_cases_share_a_device_only_while_they_fit(project):
+@pytest.mark.parametrize("memory, fitting", [("50GB", 1), ("40GB", 2)])
+def test_cases_share_a_device_only_while_they_fit(project, memory, fitting):
     project.write("test_it.py", TIMED)
-    project.matrix("gpus = 1\nmemory = '50GB'")
-    project.run("matrix.toml -j4", gpus="h100 h100", env={"AT_LEAST": "2"}).expect(0, ran=6)
-    assert overlaps(project) and all(a[1] != b[1] for a, b in overlaps(project))
+    project.matrix(f"gpus = 1\nmemory = '{memory}'\ntimeout = 20")
+    project.run("matrix.toml -j6", gpus="h100 h100", env={"AT_LEAST": str(2 * fitting)}).expect(0, ran=6)
+    uses = [(device, float(start), float(end)) for _, device, start, end in map(str.split, project.lines("use"))]
+    most = {
+        device: max(sum(on == device and start <= moment < end for on, start, end in uses) for _, moment, _ in uses)
+        for device in "01"
+    }
+    assert most == {"0": fitting, "1": fitting}
 
 
 def test_an_exclusive_case_has_nothing_beside_it(project):
@@ -274,3 +281,80 @@ def test_workers_do_not_wipe_each_others_basetemp(project):
     project.matrix("pytest_args = '--basetemp=scratch --junitxml=theirs.xml'\njobs = 2\ntimeout = 20")
     project.run().expect(0, ran=2)
     assert len(list(project.root.glob("scratch/*"))) == 2 and not (project.root / "theirs.xml").exists()
+
+
+def test_fail_fast_accounts_for_the_rest(project):
+    project.write("test_it.py", GRID.replace("n >= 0", "n != 2"))
+    project.run("matrix.toml -x").expect(1, ran=3, not_run=9)
+
+
+def test_workers_do_not_change_verdicts(project):
+    project.write("test_it.py", REORDER)
+    project.write("matrix.toml", REORDER_MATRIX)
+    one, many = ([(c["id"], c["verdict"]) for c in project.run(f"matrix.toml -j {j}").cases()] for j in (1, 3))
+    assert one == many and len(one) == 54
+
+
+def test_isolation_and_repeats(project):
+    project.write(
+        "test_it.py",
+        """
+        import os
+        import pytest
+        seen = []
+
+        @pytest.mark.parametrize("n", range(3))
+        def test_alone(n):
+            seen.append(n)
+            assert set(seen) == {n}
+
+        def test_unsteady():
+            with open("count", "a") as log:
+                log.write("x")
+            assert os.path.getsize("count") != 2
+    """,
+    )
+    project.write("matrix.toml", 'tests = ["test_it.py"]\nisolate = "case"\nrepeat = 3')
+    assert [c["nodeid"] for c in project.run().expect(1, ran=4).cases(outcome="failed")] == [
+        "test_it.py::test_unsteady"
+    ]
+
+
+def test_cases_get_their_own_devices_from_the_callers(project):
+    project.write(
+        "test_it.py",
+        """
+        import os, time
+
+        def test_case(cp_size, turn):
+            start = time.time()
+            time.sleep(0.3)
+            with open("use.log", "a") as log:
+                print(cp_size, os.environ["CUDA_VISIBLE_DEVICES"], start, time.time(), file=log)
+    """,
+    )
+    project.write(
+        "matrix.toml",
+        """
+        tests = ["test_it.py"]
+        gpus = "cp_size"
+        axes = { cp_size = [2, 4, 8], turn = [0, 1, 2] }
+    """,
+    )
+    project.run("matrix.toml -j 4", gpus="h100 " * 8, env={"CUDA_VISIBLE_DEVICES": "7,5,3,2"}).expect(
+        0, ran=6, elsewhere=3
+    )
+    uses = [
+        (int(n), set(d.split(",")), float(a), float(b))
+        for n, d, a, b in map(str.split, project.read("use.log").splitlines())
+    ]
+    assert all(len(devices) == n and devices <= set("7532") for n, devices, _, _ in uses)
+    assert not any(p[1] & q[1] and p[2] < q[3] and q[2] < p[3] for i, p in enumerate(uses) for q in uses[:i])
+
+
+def test_the_projects_addopts(project):
+    project.plugins = ["xdist.plugin"]
+    project.write("test_it.py", GRID.replace("n >= 0", "n != 2"))
+    project.write("pytest.ini", "[pytest]\naddopts = -n 2 -x --strict-markers")
+    assert len(project.run().expect(1, ran=12).cases(outcome="failed")) == 1
+    assert len(project.read("runs.log").split()) == 12

@@ -63,12 +63,55 @@ def test_top_level_keys_are_defaults(read):
         ("[[skip]]\nwhen = '[x for x in y]'", 3, "not allowed"),
         ("[[skip]]\nwhen = 'open(\"f\")'", 3, "unknown function"),
         ("[[skip]]\nwhen = '" + "-" * 60 + "1'", 3, "deep"),
+        pytest.param("[[skip]]\nwhen = '" + "(" * 5000 + "1" + ")" * 5000 + "'", 3, "nested", id="parentheses"),
+        ("[[skip]]\nwhen = 'n = 1'", 3, "Compare with =="),
+        ("[[skip]]\nwhen = 'gpu.has(\"cvt_sr\")'", 3, "'cvt_rs'"),
+        ("[[skip]]\nwhen = 'n.__class__'", 3, "'__class__' is private"),
+        ("[[allow]]\nmessage = '('", 3, "not a regular expression"),
+        ("[[calls]]\nwhen = 'n'", 3, "needs a function"),
+        ("axes.architecture = ['hoper']", 2, "'hopper'"),
+        ("axes.n = []", 2, "at least one value"),
+        ("name = “a”", 2, "curly quotes"),
+        ("timeout = 'soon'", 2, "not a duration"),
+        ("\n\njobs = = 2", 4, "not valid TOML"),
+        pytest.param(
+            "".join(f"axes.e{n} = {{ env = 'E{n}', values = {[*range(10)]} }}\n" for n in range(12)),
+            13,
+            "1,000,000,000,000 sets of processes",
+            id="processes",
+        ),
+        pytest.param("".join(f"axes.p{n} = {[*range(10)]}\n" for n in range(7)), 8, "10,000,000 cells", id="cells"),
     ],
 )
 def test_a_mistake_names_its_line_and_its_fix(read, text, line, hint):
     with pytest.raises(InputError) as caught:
         read('tests = "t"\n' + text)
-    assert f"m.toml:{line}:" in str(caught.value) and hint in str(caught.value)
+    assert hint in str(caught.value).partition(f"m.toml:{line}: ")[2]
+
+
+def test_an_empty_matrix_is_told_to_name_tests(read):
+    with pytest.raises(InputError, match=r"m\.toml:1: no tests are named"):
+        read("")
+
+
+CLEAN = 'tests = ["test_it.py"]\n\n[axes]\narchitecture = ["sm_90"]\nn = [1, 2]\n'
+SPELLINGS = {
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    "gzip": gzip.compress(CLEAN.encode()),
+    "backslash": CLEAN.replace('"test_it.py"', r"'.\test_it.py'").encode(),
+    **{a: CLEAN.replace('"sm_90"', a).encode() for a in ('"SM90"', '"sm_90a"', '" H100 "', "90", "9.0", '"Hopper"')},
+    "no-list": CLEAN.replace('["sm_90"]', '"sm_90"').encode(),
+    "repeated": CLEAN.replace("[1, 2]", "[1, 2, 2]").encode(),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_ordinary_spellings_give_the_same_suite(tmp_path, spelling):
+    (tmp_path / "m.toml").write_bytes(SPELLINGS[spelling])
+    [suite] = load.load(tmp_path / "m.toml").suites
+    assert suite.tests == ("test_it.py",) and [(axis.name, axis.values) for axis in suite.axes] == [("n", (1, 2))]
+    assert [sm for sm in (0, 89, 90, 100) if suite.is_meant_for(sm)] == [90]
 
 
 def test_backslashes_that_toml_took_for_escapes(read):

@@ -105,3 +105,27 @@ def test_the_example_passes_only_the_plain_teams_with_its_fault(project):
     project.run(f"{matrix}", gpus=None).expect(0, ran=5, elsewhere=1)
     result = project.run(f"{matrix}", gpus=None, env={"EXAMPLE_FAULT": "1"}).expect(1, ran=5, elsewhere=1)
     assert [case["cell"]["team"] for case in result.cases(outcome="passed")] == [[0], [0, 1]]
+
+
+def test_ranks_that_disagree(project):
+    need_programs("mpirun")
+    project.write(
+        "test_it.py",
+        """
+        import os, time
+        import pytest
+        RANK = int(os.environ.get("OMPI_COMM_WORLD_RANK", 0))
+
+        def test_one_fails(): assert RANK == 0
+        def test_one_skips():
+            if RANK: pytest.skip("only here")
+        def test_one_hangs():
+            if RANK: time.sleep(80)
+        def test_one_dies():
+            if RANK: os.abort()
+        def test_all_pass(): assert os.environ["OMPI_COMM_WORLD_SIZE"] == "2"
+    """,
+    )
+    project.matrix(f"launcher = {json.dumps(MPIRUN)}\ngpus = 2\ntimeout = 5")
+    result = project.run(gpus="h100 h100").expect(1, ran=5)
+    assert [c["outcome"] for c in result.cases()] == ["failed", "error", "timeout", "crashed", "passed"]

@@ -233,3 +233,45 @@ def test_an_installed_package_by_its_module_name(project):
     )
     result = project.run().expect(4, ran=1, missing=1)
     assert result.cases(verdict="ran")[0]["nodeid"].startswith("numpy/lib/tests/test__version.py::")
+
+
+def test_fixture_lifetimes_and_order_are_pytests(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+
+        def note(text):
+            with open("events", "a") as log:
+                print(text, file=log)
+
+        @pytest.fixture(scope="session")
+        def context():
+            note("up")
+            yield
+            note("down")
+
+        @pytest.mark.parametrize("n", [3, 1, 2])
+        def test_case(context, n):
+            note(n)
+    """,
+    )
+    project.run().expect(0, ran=3)
+    assert project.read("events").split() == ["up", "3", "1", "2", "down"]
+
+
+def test_errors_before_the_test_body(project):
+    project.write("test_broken.py", "import moved_away")
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        @pytest.fixture
+        def broken(): raise RuntimeError("no device")
+        def test_setup(broken): assert 0
+        def test_ok(): assert True
+    """,
+    )
+    project.write("matrix.toml", 'tests = ["test_broken.py", "test_it.py"]')
+    result = project.run().expect(1, ran=1, not_run=2)
+    assert len(result.cases(outcome="error")) == 2 and "moved_away" in result.output

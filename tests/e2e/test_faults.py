@@ -8,7 +8,6 @@ import time
 import pytest
 
 from support.project import gone, wait_until
-from support.suites import GRID
 
 
 def test_death_in_each_phase_costs_one_case(project):
@@ -204,43 +203,57 @@ def test_nothing_outlives_a_killed_supervisor(project):
     wait_until(lambda: all(map(gone, project.read("pids").split())), 10)
 
 
-@pytest.mark.parametrize(
-    "change, word",
-    [("test_it.py", "test_it.py"), ("helper.py", "helper.py"), ("matrix", "matrix"), ("gpu", "GPU")],
-)
-def test_resume_refuses_once_something_has_changed(project, change, word):
-    project.write("helper.py", "")
-    project.write("test_it.py", "    import helper" + GRID.replace("n >= 0", "n != 2"))
-    project.run("matrix.toml -x")
-    if change == "matrix":
-        project.matrix("repeat = 2")
-    elif change != "gpu":
-        project.write(change, project.read(change) + "\n# changed")
-    project.run("matrix.toml --resume", gpus="a100" if change == "gpu" else "h100").refused(word, "changed")
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_crash_costs_one_case(project, jobs):
+    project.write(
+        "test_it.py",
+        """
+        import ctypes, os, signal
+        import pytest
+
+        @pytest.mark.parametrize("n", range(18))
+        def test_case(n):
+            if n % 6 == 1: ctypes.string_at(0)
+            if n % 6 == 3: os._exit(0)
+            if n % 6 == 5: os.kill(os.getpid(), signal.SIGKILL)
+    """,
+    )
+    result = project.run(f"matrix.toml -j {jobs}").expect(1, ran=18)
+    assert all(c["outcome"] == ("crashed" if c["params"]["n"] % 2 else "passed") for c in result.cases())
 
 
-def test_resume_survives_a_cut_journal(project):
-    project.write("test_it.py", GRID)
-    project.run()
-    journal = project.root / ".gpurun/journal"
-    journal.write_bytes(journal.read_bytes()[:-9])
-    project.run("matrix.toml --resume").expect(0, ran=12)
-    assert project.lines("runs.log")[12:] == ["11"]
+def test_a_native_hang_is_ended_with_its_children(project):
+    project.write(
+        "test_it.py",
+        """
+        import ctypes, pathlib, signal, subprocess
+
+        def test_hangs():
+            pathlib.Path("child").write_text(str(subprocess.Popen(["sleep", "80"]).pid))
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM, signal.SIGTERM, signal.SIGINT})
+            ctypes.PyDLL(None).sleep(80)
+
+        def test_after(): assert True
+    """,
+    )
+    project.write("matrix.toml", 'tests = ["test_it.py"]\ntimeout = "2s"')
+    result = project.finish(project.start("matrix.toml"), timeout=30).expect(1, ran=2)
+    assert [result.case(n)["outcome"] for n in ("test_hangs", "test_after")] == ["timeout", "passed"]
+    wait_until(lambda: gone(project.read("child")), 5)
 
 
-def test_last_failed_is_what_made_the_run_red(project):
-    project.write("test_it.py", GRID.replace("assert n >= 0", "assert n != 1 and (n != 2 or pytest.skip())"))
-    project.write("test_late.py", "import moved_away\ndef test_late(): pass")
-    project.write("matrix.toml", 'tests = "test_*.py"')
-    project.run()
-    project.write("moved_away.py", "")
-    assert list(project.run("matrix.toml --last-failed").outcomes()) == [
-        "test_case[1]",
-        "test_case[2]",
-        "test_late",
-    ]
+def test_a_sticky_cuda_error_fails_one_case(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        broken = []
 
-
-def test_a_state_folder_that_cannot_be_written_costs_no_result(project):
-    project.write("test_it.py", GRID)
-    assert "--resume" in project.run("matrix.toml --state-dir test_it.py/state").expect(0, ran=12).output
+        @pytest.mark.parametrize("n", range(10))
+        def test_case(n):
+            if n == 2 or broken:
+                broken.append(n)
+                raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    """,
+    )
+    assert [c["params"]["n"] for c in project.run().expect(1, ran=10).cases(outcome="failed")] == [2]

@@ -1,4 +1,4 @@
-from support.suites import EVERY_OUTCOME, GRID
+from support.suites import EVERY_OUTCOME, GRID, REORDER, REORDER_FIXED
 
 LARGE = """
     import dataclasses
@@ -77,3 +77,13 @@ def test_nothing_to_run_writes_nothing(project):
     project.run("init --output first.toml", report=None).refused("no tests")
     project.run("init test_x.py --output first.toml", report=None).refused("test_x.py")
     assert not (project.root / "first.toml").exists()
+
+
+def test_init_gives_a_green_start_that_catches_the_next_skip(project):
+    project.write("test_it.py", REORDER_FIXED)
+    env = {"TEST_LEVEL": "L2"}
+    assert project.run("init test_it.py --output first.toml", env=env, report=None).exit == 0
+    project.run("first.toml", env=env).expect(0, ran=51, skipped_correctly=3)
+    project.run("init test_it.py --output first.toml", env=env, report=None).refused("first.toml")
+    project.write("test_it.py", REORDER)
+    project.run("first.toml", env=env).expect(4, ran=42, skipped_correctly=3, skipped_wrongly=9)

@@ -1,0 +1,80 @@
+"""The command line: its help, and the input that it refuses before any case runs."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support.project import GPURUN
+from support.suites import GRID
+
+
+def test_help_is_quick_to_import_and_has_examples():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "gpurun", "--help"], capture_output=True, text=True
+    )
+    assert "gpurun audit tests/" in done.stdout
+    assert not {line.split("|")[-1].strip() for line in done.stderr.splitlines()} & {
+        "rich",
+        "msgspec",
+        "pynvml",
+        "pytest",
+    }
+
+
+@pytest.mark.parametrize("words, offer", [("gpurun sim", "simulate"), ("gpurun matrix.toml --jun", "--junit-xml")])
+def test_shell_completion(words, offer):
+    env = {"_GPURUN_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+    assert f"plain,{offer}" in subprocess.check_output(GPURUN, env=os.environ | env, text=True)
+
+
+@pytest.mark.parametrize(
+    "text, hint",
+    [
+        ('tests = ["test_it.py"]\ntimout = 5', "timeout"),
+        ('tests = ["test_it.py"]\naxes.stripes = [1]', "stripes"),
+        ('tests = ["test_it.py"]\nskip = [{ when = "typo > 1", reason = "x" }]', "typo"),
+    ],
+)
+def test_mistakes_are_named_before_anything_runs(project, text, hint):
+    project.write("test_it.py", GRID)
+    project.write("matrix.toml", text)
+    project.run().refused("matrix.toml", hint)
+    assert not (project.root / "runs.log").exists()
+
+
+@pytest.mark.parametrize(
+    "options, word",
+    [
+        *(
+            ("--suite matrx", "'matrix'"),
+            ("--tag x", "--tag"),
+            ("--axis m=1", "--axis"),
+            ("--axis n=99", "99"),
+        ),
+        *(
+            ("--shard 0/2", "0/2"),
+            ("-j many", "many"),
+            ("-k 'a and'", "a and"),
+            ("-- --no-such", "--no-such"),
+        ),
+        *(("--html report.json", "report.json"), ("--html test_it.py", "overwrite"), ("--slurm", "[slurm")),
+    ],
+)
+def test_bad_options_are_refused(project, options, word):
+    project.write("test_it.py", GRID)
+    project.matrix("axes.n = [1]")
+    project.run(f"matrix.toml {options}").refused(word)
+    assert not project.lines("runs.log")
+
+
+def test_an_unwritable_report_is_refused_before_the_run(project):
+    project.write("test_it.py", GRID)
+    project.run("matrix.toml --json test_it.py/report.json", report=None).refused("test_it.py/report.json")
+    assert not (project.root / "runs.log").exists()
+
+
+def test_a_missing_interpreter(project):
+    project.write("test_it.py", GRID)
+    project.run("matrix.toml --python no/such/python").refused("no/such/python", exit=3)
