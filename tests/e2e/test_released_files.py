@@ -2,6 +2,9 @@
 
 import json
 import shutil
+from collections import defaultdict
+
+import pytest
 
 from support.project import SAMPLES
 
@@ -14,3 +17,53 @@ def test_format_1_files_still_open_whole(project):
         assert reread[key] == saved[key]
     planned = project.run("plan matrix-1.toml --as profile-1.json", gpus=None)
     assert {case["id"] for case in planned.cases()} == {case["id"] for case in saved["cases"]}
+
+
+@pytest.fixture
+def interrupted(project):
+    """The project as the first release left it, part-way through a run."""
+    sample = SAMPLES / "state-1"
+    for name in ("matrix.toml", "interrupted_suite.py"):
+        shutil.copy(sample / name, project.root)
+    for saved in (sample / "state").iterdir():
+        project.write(f".gpurun/{saved.name}", saved.read_text().replace("@ROOT@", str(project.root)))
+    return project
+
+
+def started(project):
+    """The cases that each worker began, in order."""
+    by_worker = defaultdict(list)
+    for pid, name in map(str.split, project.lines("runs.log")):
+        by_worker[pid].append(name)
+    return list(by_worker.values())
+
+
+def test_resume_keeps_what_the_first_release_finished(interrupted):
+    result = interrupted.run("matrix.toml --resume").expect(1, ran=12, skipped_wrongly=2)
+    assert started(interrupted) == [["test_interrupted", "test_never_began"]]
+    assert {name: outcome for name, outcome in result.outcomes().items() if outcome != "passed"} == {
+        "test_fails": "failed",
+        "test_skips": "skipped",
+        "test_challenged": "skipped",
+    }
+    assert result.case("test_fails")["failure"]["line"] == interrupted.line_of("interrupted_suite.py", '"other"')
+    skip = result.case("test_skips")["skip"]
+    assert (skip["file"], skip["line"]) == ("interrupted_suite.py", interrupted.line_of(skip["file"], "too small"))
+    assert (skip["message"], skip["condition"], skip["values"]) == ("too small", "size < 4", {"size": 3})
+    assert result.case("test_challenged")["challenge"] == "passed" and result.case("test_long")["duration"] >= 1
+
+
+def test_resume_challenges_only_the_guard_that_the_first_release_had_not(interrupted):
+    result = interrupted.run("matrix.toml --resume --challenge")
+    assert started(interrupted) == [["test_interrupted", "test_never_began"], ["test_skips"]]
+    assert [result.case(name)["challenge"] for name in ("test_skips", "test_challenged")] == ["failed", "passed"]
+
+
+def test_last_failed_is_what_the_first_release_found_red(interrupted):
+    interrupted.run("matrix.toml --last-failed").expect(1, ran=1, skipped_wrongly=2, unselected=11)
+    assert started(interrupted) == [["test_fails", "test_skips", "test_challenged"]]
+
+
+def test_the_case_that_the_first_release_found_long_starts_first(interrupted):
+    interrupted.run("matrix.toml -j2").expect(1, ran=12, skipped_wrongly=2)
+    assert "test_long" in [names[0] for names in started(interrupted)]
