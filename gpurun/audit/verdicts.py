@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gpurun.audit import simulated
 from gpurun.audit.report import Challenge, Command, Verdict
-from gpurun.matrix.rules import Kind, Rule
+from gpurun.matrix.rules import Rule, RuleKind
 from gpurun.plan.model import PlannedCase
 from gpurun.worker.evidence import Calls, Inconclusive
 from gpurun.worker.results import FAILURES, PASSES, Result
@@ -38,17 +38,17 @@ def decide(
     if not result.began:
         return _NOT_RUN
     if case.expected == "skip":
-        return Decision("ran_wrongly", [rule for rule in case.rules if rule.kind is Kind.SKIP])
+        return Decision("ran_wrongly", [rule for rule in case.rules if rule.kind is RuleKind.SKIP])
     if case.rules and result.outcome in PASSES and command != "simulate":
         return _on_pass(case, (result.evidence.find(Calls) or Calls([])).names)
     return _RAN
 
 
 def _on_skip(case: PlannedCase, message: str, today: datetime.date) -> Decision:
-    applying = [rule for rule in case.rules if rule.kind in (Kind.SKIP, Kind.ALLOW)]
+    applying = [rule for rule in case.rules if rule.kind in (RuleKind.SKIP, RuleKind.ALLOW)]
     fitting = [rule for rule in applying if rule.fits(message) and not rule.expired(today)]
     if fitting:
-        return Decision("skipped_correctly", [rule for rule in fitting if rule.kind is Kind.SKIP] or fitting)
+        return Decision("skipped_correctly", [rule for rule in fitting if rule.kind is RuleKind.SKIP] or fitting)
     if not applying:
         return Decision("skipped_wrongly")
     rule = next((rule for rule in applying if rule.fits(message)), applying[0])
@@ -57,7 +57,7 @@ def _on_skip(case: PlannedCase, message: str, today: datetime.date) -> Decision:
 
 
 def _on_pass(case: PlannedCase, called: list[str]) -> Decision:
-    for rule in (rule for rule in case.rules if rule.kind is Kind.CALLS):
+    for rule in (rule for rule in case.rules if rule.kind is RuleKind.CALLS):
         faults = [f"never called {name}" for name in rule.required if name not in called]
         faults += [f"called {name}, which is forbidden" for name in rule.forbidden if name in called]
         if faults:

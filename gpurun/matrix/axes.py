@@ -18,7 +18,7 @@ from gpurun.matrix.table import Table
 KEYS = ("param", "env", "option", "values", "complete")
 
 
-class Kind(enum.Enum):
+class AxisKind(enum.Enum):
     PARAMETER = "param"
     ENVIRONMENT = "env"
     OPTION = "option"
@@ -28,7 +28,7 @@ class Kind(enum.Enum):
 @dataclass(frozen=True, eq=False)
 class Axis:
     name: str
-    kind: Kind
+    kind: AxisKind
     target: str  # the parameter, variable or option that it stands for
     values: tuple[Any, ...]
     complete: bool
@@ -66,26 +66,26 @@ def read_axes(table: Table) -> dict[str, Axis]:
 
 def _axis(axes: Table, name: str) -> Axis:
     place = axes.place(name)
-    kind, target, complete = Kind.GPUS if name == "gpus" else Kind.PARAMETER, name, True
+    kind, target, complete = AxisKind.GPUS if name == "gpus" else AxisKind.PARAMETER, name, True
     if isinstance(axes.data[name], dict):
         table = axes.table(name)
         table.only(KEYS, f"the axis {name!r}")
-        kinds = [Kind(key) for key in ("param", "env", "option") if key in table.data]
+        kinds = [AxisKind(key) for key in ("param", "env", "option") if key in table.data]
         if len(kinds) > 1 or "values" not in table.data:
             raise place.error(f"the axis {name!r} needs values, and at most one of param, env and option.")
         if kinds:
             [kind] = kinds
             target = table.get(kind.value, values.variable, name)
-        if kind is Kind.OPTION and not target.startswith("-"):
+        if kind is AxisKind.OPTION and not target.startswith("-"):
             target = f"--{target}"
         complete = table.get("complete", values.flag, True)
     with axes.blaming(name):
         written = axes.data[name]
         found = _values(written["values"] if isinstance(written, dict) else written)
-        if kind is Kind.GPUS:
+        if kind is AxisKind.GPUS:
             found = list(map(values.whole(0, limits.GPUS), found))
         # A process sees "a" and "A" as two settings, where a parameter matches either.
-        same = identity if kind is Kind.PARAMETER else values.word
+        same = identity if kind is AxisKind.PARAMETER else values.word
         distinct: dict[Hashable, Any] = {}
         for value in found:
             distinct.setdefault(same(value), value)

@@ -25,7 +25,7 @@ D = TypeVar("D")
 SUITE_KEYS = (
     *("tests", "name", "root", "tags", "pytest_args", "env", "python", "timeout", "challenge_timeout", "jobs"),
     *("gpus", "memory", "exclusive", "isolate", "launcher", "repeat", "fork", "preload", "adapters", "axes"),
-    *(kind.value for kind in rules.Kind),
+    *(kind.value for kind in rules.RuleKind),
 )
 FILE_KEYS = (*SUITE_KEYS, "suite", "cover", "slurm")
 

@@ -12,7 +12,7 @@ from gpurun.matrix.source import Place
 from gpurun.matrix.table import Table
 
 
-class Kind(enum.Enum):
+class RuleKind(enum.Enum):
     SKIP = "skip"
     ALLOW = "allow"
     EXCLUDE = "exclude"
@@ -20,10 +20,10 @@ class Kind(enum.Enum):
 
 
 KEYS = {
-    Kind.SKIP: ("when", "reason", "message"),
-    Kind.ALLOW: ("when", "reason", "message", "max", "until", "issue"),
-    Kind.EXCLUDE: ("when", "reason"),
-    Kind.CALLS: ("when", "reason", "required", "forbidden"),
+    RuleKind.SKIP: ("when", "reason", "message"),
+    RuleKind.ALLOW: ("when", "reason", "message", "max", "until", "issue"),
+    RuleKind.EXCLUDE: ("when", "reason"),
+    RuleKind.CALLS: ("when", "reason", "required", "forbidden"),
 }
 
 
@@ -38,7 +38,7 @@ class Quota:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    kind: Kind
+    kind: RuleKind
     place: Place
     when: Expression
     reason: str | None
@@ -57,10 +57,10 @@ class Rule:
 
 
 def read_rules(suite: Table) -> list[Rule]:
-    return [_rule(kind, table) for kind in Kind for table in suite.tables(kind.value)]
+    return [_rule(kind, table) for kind in RuleKind for table in suite.tables(kind.value)]
 
 
-def _rule(kind: Kind, table: Table) -> Rule:
+def _rule(kind: RuleKind, table: Table) -> Rule:
     table.only(KEYS[kind], f"[[{kind.value}]]")
     rule = Rule(
         kind,
@@ -74,7 +74,7 @@ def _rule(kind: Kind, table: Table) -> Rule:
         table.get("required", _functions, ()),
         table.get("forbidden", _functions, ()),
     )
-    if kind is Kind.CALLS and not rule.required + rule.forbidden:
+    if kind is RuleKind.CALLS and not rule.required + rule.forbidden:
         raise rule.place.error("[[calls]] needs a function under required or forbidden.")
     return rule
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from gpurun.hardware.architectures import Target
-from gpurun.matrix.axes import Axis, Kind
+from gpurun.matrix.axes import Axis, AxisKind
 from gpurun.matrix.expression import Expression
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.source import Place
@@ -45,12 +45,12 @@ class Suite:
 
     @cached_property
     def parameter_axes(self) -> tuple[Axis, ...]:
-        return tuple(axis for axis in self.axes if axis.kind is Kind.PARAMETER)
+        return tuple(axis for axis in self.axes if axis.kind is AxisKind.PARAMETER)
 
     @cached_property
     def process_axes(self) -> tuple[Axis, ...]:
         """Those whose every value needs its own processes."""
-        return tuple(axis for axis in self.axes if axis.kind is not Kind.PARAMETER)
+        return tuple(axis for axis in self.axes if axis.kind is not AxisKind.PARAMETER)
 
     @cached_property
     def expressions(self) -> list[tuple[Expression, Place]]:

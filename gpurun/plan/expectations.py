@@ -7,7 +7,7 @@ from gpurun.base import limits
 from gpurun.base.words import shortened, spelled
 from gpurun.matrix.axes import Axis, identity
 from gpurun.matrix.expression import Expression
-from gpurun.matrix.rules import Kind, Rule
+from gpurun.matrix.rules import Rule, RuleKind
 from gpurun.matrix.source import Place
 from gpurun.plan.combinations import Combinations
 from gpurun.plan.model import Plan, PlannedCase
@@ -33,8 +33,8 @@ class Expectations:
         self._plan, self._selection, self._variant, self._collected = plan, selection, variant, collected
         self._suite = suite = variant.suite
         self._scope = Scope(plan.machine, collected.facts)
-        self._excludes = [rule for rule in suite.rules if rule.kind is Kind.EXCLUDE]
-        self._others = [rule for rule in suite.rules if rule.kind is not Kind.EXCLUDE]
+        self._excludes = [rule for rule in suite.rules if rule.kind is RuleKind.EXCLUDE]
+        self._others = [rule for rule in suite.rules if rule.kind is not RuleKind.EXCLUDE]
         self._shares = [rule for rule in suite.rules if rule.quota and rule.quota.percent]
         self._cells: dict[object, dict[str, Any]] = {}  # these two, so that cases share what is equal
         self._interned: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
@@ -122,11 +122,11 @@ class Expectations:
         rules = self._applying(self._others, case)
         case.rules = self._interned.setdefault(rules, rules)
         kinds = {rule.kind for rule in rules}
-        if Kind.SKIP in kinds:
+        if RuleKind.SKIP in kinds:
             case.expected = "skip"
         elif absent:
             case.expected, case.why = "missing", absent
-        elif Kind.ALLOW in kinds:
+        elif RuleKind.ALLOW in kinds:
             case.expected = "either"
         if case.item or case.uncollected or case.expected == "missing":
             admit(self._plan, self._selection, case)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from gpurun.base.errors import suggest
 from gpurun.matrix.axes import Axis
 from gpurun.matrix.expression import BUILT_IN_NAMES, Expression
-from gpurun.matrix.rules import Kind
+from gpurun.matrix.rules import RuleKind
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import Plan
 from gpurun.plan.variants import Collected, Variant
@@ -76,7 +76,7 @@ def _about_expression(expression: Expression, known: Vocabulary) -> str | None:
 def check_calls(plan: Plan, variant: Variant, collected: Collected) -> None:
     """A module that cannot be imported here matters only if the rule applies here."""
     facts = collected.facts
-    for rule in (rule for rule in variant.suite.rules if rule.kind is Kind.CALLS):
+    for rule in (rule for rule in variant.suite.rules if rule.kind is RuleKind.CALLS):
         for target in rule.required + rule.forbidden:
             problem = facts.not_functions.get(target)
             if target in facts.unimportable and any(

@@ -9,7 +9,7 @@ from typing import Any
 from gpurun.base.words import counted
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import values
-from gpurun.matrix.axes import Kind
+from gpurun.matrix.axes import AxisKind
 from gpurun.matrix.suite import Suite
 from gpurun.worker.results import Facts, Found, Uncollected
 
@@ -19,21 +19,21 @@ class Variant:
     suite: Suite
     cell: dict[str, Any]
 
-    def _settings(self, kind: Kind) -> dict[str, Any]:
+    def _settings(self, kind: AxisKind) -> dict[str, Any]:
         return {axis.target: self.cell[axis.name] for axis in self.suite.process_axes if axis.kind is kind}
 
     @property
     def env(self) -> dict[str, str]:
-        return {**self.suite.env, **{k: values.word(v) for k, v in self._settings(Kind.ENVIRONMENT).items()}}
+        return {**self.suite.env, **{k: values.word(v) for k, v in self._settings(AxisKind.ENVIRONMENT).items()}}
 
     @property
     def arguments(self) -> list[str]:
-        options = (as_option(name, value) for name, value in self._settings(Kind.OPTION).items())
+        options = (as_option(name, value) for name, value in self._settings(AxisKind.OPTION).items())
         return [*self.suite.pytest_args, *itertools.chain.from_iterable(options)]
 
     @cached_property
     def axis_gpus(self) -> int | None:
-        count: int | None = self._settings(Kind.GPUS).get("gpus")
+        count: int | None = self._settings(AxisKind.GPUS).get("gpus")
         return count
 
     @property
