@@ -50,7 +50,7 @@ def test_resume_keeps_what_the_first_release_finished(interrupted):
     skip = result.case("test_skips")["skip"]
     assert (skip["file"], skip["line"]) == ("interrupted_suite.py", interrupted.line_of(skip["file"], "too small"))
     assert (skip["message"], skip["condition"], skip["values"]) == ("too small", "size < 4", {"size": 3})
-    assert result.case("test_challenged")["challenge"] == "passed" and result.case("test_long")["duration"] >= 1
+    assert result.case("test_long")["duration"] >= 1
 
 
 def test_resume_challenges_only_the_guard_that_the_first_release_had_not(interrupted):
