@@ -6,16 +6,15 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from gpurun.base import limits
 from gpurun.hardware import architectures
 from gpurun.hardware.architectures import Target
-from gpurun.matrix import values
+from gpurun.matrix import keys, shapes, values
+from gpurun.matrix.keys import Key, Schema, Shape
 from gpurun.matrix.source import Place
-from gpurun.matrix.table import Table
-
-KEYS = ("param", "env", "option", "values", "complete")
+from gpurun.matrix.table import Layers, Table
 
 
 class AxisKind(enum.Enum):
@@ -39,6 +38,17 @@ class Axis:
         return {identity(value): position for position, value in enumerate(self.values)}
 
 
+@dataclass(frozen=True)
+class _WrittenAxis:
+    """An axis as a table. A bare list stands for its `values`."""
+
+    values: Annotated[Any, Key(shapes.ANYTHING)]
+    param: Annotated[str | None, Key(shapes.VARIABLE)] = None
+    env: Annotated[str | None, Key(shapes.VARIABLE)] = None
+    option: Annotated[str | None, Key(shapes.VARIABLE)] = None
+    complete: Annotated[bool, Key(shapes.FLAG)] = True
+
+
 def identity(value: object) -> Hashable:
     """Equal for values that match: text in any case, "none" and None, but never True and 1."""
     if isinstance(value, str):
@@ -60,28 +70,36 @@ def read_architectures(table: Table) -> tuple[Target, ...]:
     return table.get("architecture", convert, ())
 
 
-def read_axes(table: Table) -> dict[str, Axis]:
-    return {name: _axis(table, name) for name in table.data if name != "architecture"}
+def _read_axes(layers: Layers, key: str) -> tuple[Axis, ...]:
+    tables = layers.within(key)
+    return tuple({name: _axis(t, name) for t in tables for name in t.data if name != "architecture"}.values())
+
+
+def _written(axes: Table, name: str) -> _WrittenAxis:
+    if not isinstance(axes.data[name], dict):
+        return _WrittenAxis(axes.data[name])
+    table = axes.table(name)
+    table.only(keys.declared(_WrittenAxis), f"the axis {name!r}")
+    if sum(kind.value in table.data for kind in AxisKind) > 1 or "values" not in table.data:
+        raise table.place().error(f"the axis {name!r} needs values, and at most one of param, env and option.")
+    return _WrittenAxis(**keys.read(_WrittenAxis, Layers(table)))
+
+
+def _meaning(written: _WrittenAxis, name: str) -> tuple[AxisKind, str]:
+    if written.env:
+        return AxisKind.ENVIRONMENT, written.env
+    if written.option:
+        return AxisKind.OPTION, written.option if written.option.startswith("-") else f"--{written.option}"
+    if name == "gpus" and not written.param:
+        return AxisKind.GPUS, name
+    return AxisKind.PARAMETER, written.param or name
 
 
 def _axis(axes: Table, name: str) -> Axis:
-    place = axes.place(name)
-    kind, target, complete = AxisKind.GPUS if name == "gpus" else AxisKind.PARAMETER, name, True
-    if isinstance(axes.data[name], dict):
-        table = axes.table(name)
-        table.only(KEYS, f"the axis {name!r}")
-        kinds = [AxisKind(key) for key in ("param", "env", "option") if key in table.data]
-        if len(kinds) > 1 or "values" not in table.data:
-            raise place.error(f"the axis {name!r} needs values, and at most one of param, env and option.")
-        if kinds:
-            [kind] = kinds
-            target = table.get(kind.value, values.variable, name)
-        if kind is AxisKind.OPTION and not target.startswith("-"):
-            target = f"--{target}"
-        complete = table.get("complete", values.flag, True)
+    written = _written(axes, name)
+    kind, target = _meaning(written, name)
     with axes.blaming(name):
-        written = axes.data[name]
-        found = _values(written["values"] if isinstance(written, dict) else written)
+        found = _values(written.values)
         if kind is AxisKind.GPUS:
             found = list(map(values.whole(0, limits.GPUS), found))
         # A process sees "a" and "A" as two settings, where a parameter matches either.
@@ -89,7 +107,7 @@ def _axis(axes: Table, name: str) -> Axis:
         distinct: dict[Hashable, Any] = {}
         for value in found:
             distinct.setdefault(same(value), value)
-    return Axis(name, kind, target, tuple(distinct.values()), complete, place)
+    return Axis(name, kind, target, tuple(distinct.values()), written.complete, axes.place(name))
 
 
 def _values(written: Any) -> list[Any]:
@@ -107,3 +125,17 @@ def _plain(value: Any, depth: int) -> Any:
         return {name: _plain(one, depth + 1) for name, one in value.items()}
     beyond_json = isinstance(value, float) and not math.isfinite(value)
     return str(value) if beyond_json or isinstance(value, (datetime.date, datetime.time)) else value
+
+
+def _schema() -> Schema:
+    names = [*map(architectures.label, architectures.KNOWN), "cpu", *architectures.FAMILIES]
+    architecture = {"type": ["string", "number"], "examples": names}
+    table = keys.table_schema(keys.declared(_WrittenAxis)) | {"required": ["values"]}
+    return {
+        "type": "object",
+        "properties": {"architecture": {"anyOf": [architecture, {"type": "array", "items": architecture}]}},
+        "additionalProperties": {"if": {"type": "object"}, "then": table, "minItems": 1},
+    }
+
+
+AXES = Shape(_schema(), _read_axes)

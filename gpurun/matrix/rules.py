@@ -4,12 +4,14 @@ import datetime
 import enum
 import re
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
-from gpurun.matrix import expression, values
+from gpurun.matrix import expression, keys, shapes
 from gpurun.matrix.expression import Expression
+from gpurun.matrix.keys import Key
 from gpurun.matrix.source import Place
-from gpurun.matrix.table import Table
+from gpurun.matrix.table import Layers, Table
 
 
 class RuleKind(enum.Enum):
@@ -18,13 +20,17 @@ class RuleKind(enum.Enum):
     EXCLUDE = "exclude"
     CALLS = "calls"
 
+    @property
+    def keys(self) -> dict[str, Key]:
+        every = keys.declared(Rule).items()
+        return {name: key for name, key in every if not isinstance(key, _KeyOf) or self in key.kinds}
 
-KEYS = {
-    RuleKind.SKIP: ("when", "reason", "message"),
-    RuleKind.ALLOW: ("when", "reason", "message", "max", "until", "issue"),
-    RuleKind.EXCLUDE: ("when", "reason"),
-    RuleKind.CALLS: ("when", "reason", "required", "forbidden"),
-}
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _KeyOf(Key):
+    """A key that only some kinds of rule take."""
+
+    kinds: tuple[RuleKind, ...]
 
 
 @dataclass(frozen=True)
@@ -36,18 +42,38 @@ class Quota:
         return int(self.amount * cases / 100 + 1e-9 if self.percent else self.amount)
 
 
+def _quota(value: Any) -> Quota:
+    found = re.fullmatch(r"\s*(?:(\d{1,12})|(100|\d{1,2}(?:\.\d+)?)\s*%)\s*", str(value))
+    if not found:
+        raise ValueError(f'expected a number of cases such as 20, or a share such as "5%", not {value!r}.')
+    return Quota(float(found[1] or found[2]), percent=bool(found[2]))
+
+
+_QUOTA = shapes.plain(_quota, {"type": ["integer", "string"], "examples": [20, "5%"]})
+_ALWAYS = expression.parse("True")
+_SkipOrAllowKey = partial(_KeyOf, kinds=(RuleKind.SKIP, RuleKind.ALLOW))
+_AllowKey = partial(_KeyOf, kinds=(RuleKind.ALLOW,))
+_CallsKey = partial(_KeyOf, kinds=(RuleKind.CALLS,))
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
     kind: RuleKind
     place: Place
-    when: Expression
-    reason: str | None
-    message: re.Pattern[str] | None
-    quota: Quota | None
-    until: datetime.date | None
-    issue: str | None
-    required: tuple[str, ...]
-    forbidden: tuple[str, ...]
+    when: Annotated[Expression, Key(shapes.EXPRESSION, "An expression; true if left out")] = _ALWAYS
+    reason: Annotated[str | None, Key(shapes.REMARK, "Why, for whoever reads a finding")] = None
+    message: Annotated[
+        re.Pattern[str] | None,
+        _SkipOrAllowKey(shapes.PATTERN, "A regular expression that the skip's message must contain"),
+    ] = None
+    quota: Annotated[Quota | None, _AllowKey(_QUOTA, "The most skips that the rule allows", name="max")] = None
+    until: Annotated[datetime.date | None, _AllowKey(shapes.DATE, "The last day on which the rule holds")] = None
+    issue: Annotated[str | None, _AllowKey(shapes.REFERENCE, "Where the work is tracked")] = None
+    required: Annotated[
+        tuple[str, ...],
+        _CallsKey(shapes.FUNCTIONS, "Functions that a passing case must call, as module:qualified.name"),
+    ] = ()
+    forbidden: Annotated[tuple[str, ...], _CallsKey(shapes.FUNCTIONS, "Functions that it must not call")] = ()
 
     def fits(self, message: str) -> bool:
         return self.message is None or self.message.search(message) is not None
@@ -61,34 +87,8 @@ def read_rules(suite: Table) -> list[Rule]:
 
 
 def _rule(kind: RuleKind, table: Table) -> Rule:
-    table.only(KEYS[kind], f"[[{kind.value}]]")
-    rule = Rule(
-        kind,
-        table.place("when"),
-        table.get("when", expression.parse, expression.parse("True")),
-        table.get("reason", values.word, None) or None,
-        table.get("message", values.pattern, None),
-        table.get("max", _quota, None),
-        table.get("until", values.date, None),
-        table.get("issue", values.word, None),
-        table.get("required", _functions, ()),
-        table.get("forbidden", _functions, ()),
-    )
+    table.only(kind.keys, f"[[{kind.value}]]")
+    rule = Rule(kind, table.place("when"), **keys.read(Rule, Layers(table)))
     if kind is RuleKind.CALLS and not rule.required + rule.forbidden:
         raise rule.place.error("[[calls]] needs a function under required or forbidden.")
     return rule
-
-
-def _quota(value: Any) -> Quota:
-    found = re.fullmatch(r"\s*(?:(\d{1,12})|(100|\d{1,2}(?:\.\d+)?)\s*%)\s*", str(value))
-    if not found:
-        raise ValueError(f'expected a number of cases such as 20, or a share such as "5%", not {value!r}.')
-    return Quota(float(found[1] or found[2]), percent=bool(found[2]))
-
-
-def _functions(value: Any) -> tuple[str, ...]:
-    names = tuple(name.strip() for name in values.texts(value))
-    for name in names:
-        if not re.fullmatch(r"\w[\w.]*:\w[\w.]*", name):
-            raise ValueError(f'{name!r} is not a function. Write "module:qualified.name", with one colon.')
-    return names

@@ -11,7 +11,7 @@ import tomli
 from gpurun.base import files, limits
 from gpurun.base.errors import InputError
 
-Key = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 _TOKEN = re.compile(
     r'''"""(?:\\.|[^\\])*?"{3,5}|\'\'\'.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|\#[^\n]*|[\[\]{},=.\n]|[^\s\[\]{},=.#"']+''',
@@ -46,9 +46,9 @@ class Place:
 class Source:
     path: Path
     data: dict[str, Any]
-    lines: dict[Key, int]
+    lines: dict[KeyPath, int]
 
-    def place(self, key: Key) -> Place:
+    def place(self, key: KeyPath) -> Place:
         while key and key not in self.lines:
             key = key[:-1]
         return Place(self.path, self.lines.get(key, 1))
@@ -79,11 +79,11 @@ class _Locator:
     """Walks text that is known to be valid TOML. No parser that we could use keeps positions."""
 
     def __init__(self, text: str) -> None:
-        self.lines: dict[Key, int] = {}
+        self.lines: dict[KeyPath, int] = {}
         self._line = 1
         self._tokens = self._scan(text)
-        self._counts: dict[Key, int] = {}
-        table: Key = ()
+        self._counts: dict[KeyPath, int] = {}
+        table: KeyPath = ()
         for token in self._tokens:
             if token == "[":
                 table = self._header()
@@ -102,11 +102,11 @@ class _Locator:
                 yield token.strip("\"'")
             token = next(self._tokens)
 
-    def _header(self) -> Key:
+    def _header(self) -> KeyPath:
         token = next(self._tokens)
         repeated = token == "["
         *parents, name = self._names(next(self._tokens) if repeated else token, "]")
-        key: Key = ()
+        key: KeyPath = ()
         for parent in parents:
             key += (parent,)
             key += (self._counts[key],) if key in self._counts else ()
@@ -119,13 +119,13 @@ class _Locator:
             self.lines[key] = self._line
         return key
 
-    def _pair(self, key: Key, token: str) -> str:
+    def _pair(self, key: KeyPath, token: str) -> str:
         for name in self._names(token, "="):
             key += (name,)
             self.lines.setdefault(key, self._line)
         return self._value(key, next(self._tokens))
 
-    def _value(self, key: Key, token: str) -> str:
+    def _value(self, key: KeyPath, token: str) -> str:
         """Reads one value, and returns the token that follows it."""
         self.lines.setdefault(key, self._line)
         if token in ("[", "{"):

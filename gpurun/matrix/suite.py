@@ -1,46 +1,62 @@
-"""What a matrix file says, once it is read and checked."""
+"""What a matrix file says, once it is read and checked. A field with a `Key` declares a key of the file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from gpurun.base import limits
+from gpurun.hardware import architectures
 from gpurun.hardware.architectures import Target
-from gpurun.matrix.axes import Axis, AxisKind
+from gpurun.matrix import keys, shapes
+from gpurun.matrix.axes import AXES, Axis, AxisKind
 from gpurun.matrix.expression import Expression
+from gpurun.matrix.keys import Key, Shape
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.source import Place
+from gpurun.matrix.table import Layers, Table
 
 Jobs = int | Literal["auto"]
+Words = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Suite:
-    name: str
-    root: Path
-    tests: tuple[str, ...]
+    name: Annotated[str, Key(shapes.NAME, "The suite's name, unique in a run")]
+    root: Annotated[Path, Key(shapes.ROOT, "pytest's working folder, from the matrix file")]
+    tests: Annotated[Words, Key(shapes.ENTRIES, "Paths, globs or node ids")]
     place: Place  # of its `tests` key
     digest: str = ""  # of what the file says, whatever its comments and layout
-    tags: tuple[str, ...] = ()
-    pytest_args: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    python: str | None = None
-    timeout: float = 1800
-    challenge_timeout: float | None = None
-    jobs: Jobs = 1
-    gpus: int | Expression | None = None
-    memory_gb: float | None = None
-    exclusive: bool | Expression = False
-    isolate: str = "none"
-    launcher: tuple[str, ...] = ()
-    repeat: int = 1
-    fork: bool = True
-    preload: tuple[str, ...] = ()
-    adapters: tuple[str, ...] = ()
-    architectures: tuple[Target, ...] = ()
-    axes: tuple[Axis, ...] = ()
-    rules: tuple[Rule, ...] = ()
+    tags: Annotated[Words, Key(shapes.TEXTS, "For --tag")] = ()
+    pytest_args: Annotated[Words, Key(shapes.ARGUMENTS, "Passed to pytest")] = ()
+    env: Annotated[Mapping[str, str], Key(shapes.ENVIRONMENT, "Set before the interpreter starts")] = field(
+        default_factory=dict
+    )
+    python: Annotated[str | None, Key(shapes.PROGRAM, "The tests' interpreter")] = None
+    timeout: Annotated[float, Key(shapes.DURATION, "For each case")] = 1800
+    challenge_timeout: Annotated[float | None, Key(shapes.DURATION, "For each challenge")] = None
+    jobs: Annotated[Jobs, Key(shapes.JOBS, "Workers")] = 1
+    gpus: Annotated[
+        int | Expression | None, Key(shapes.DEVICES, "Devices that a case gets: a number or an expression")
+    ] = None
+    memory_gb: Annotated[float | None, Key(shapes.SIZE, "GPU memory that a case needs", name="memory")] = None
+    exclusive: Annotated[
+        bool | Expression, Key(shapes.CONDITION, "Run with nothing beside it: true or an expression")
+    ] = False
+    isolate: Annotated[str, Key(shapes.one_of("none", "file", "case"), "A fresh process for each file or case")] = (
+        "none"
+    )
+    launcher: Annotated[Words, Key(shapes.ARGUMENTS, "Runs pytest once for each rank")] = ()
+    repeat: Annotated[int, Key(shapes.count(limits.REPEAT), "Runs of each case")] = 1
+    fork: Annotated[bool, Key(shapes.FLAG, "false never forks workers after collection")] = True
+    preload: Annotated[Words, Key(shapes.TEXTS, "Modules to import once, before workers are forked to collect")] = ()
+    adapters: Annotated[
+        Words, Key(shapes.TEXTS, "Modules that answer the project's own device queries in a simulation")
+    ] = ()
+    architectures: tuple[Target, ...] = ()  # from axes.architecture
+    axes: Annotated[tuple[Axis, ...], Key(AXES)] = ()
+    rules: tuple[Rule, ...] = ()  # from the tables of every RuleKind
     places: Mapping[str, Place] = field(default_factory=dict)  # of the keys that the file sets
 
     @cached_property
@@ -54,8 +70,8 @@ class Suite:
 
     @cached_property
     def expressions(self) -> list[tuple[Expression, Place]]:
-        keys = {"gpus": self.gpus, "exclusive": self.exclusive}
-        found = [(value, self.places[key]) for key, value in keys.items() if isinstance(value, Expression)]
+        given = ((name, getattr(self, name, None)) for name in keys.declared(Suite))
+        found = [(value, self.places[name]) for name, value in given if isinstance(value, Expression)]
         return found + [(rule.when, rule.place) for rule in self.rules]
 
     def is_meant_for(self, sm: int) -> bool:
@@ -67,9 +83,23 @@ class Nodes:
     """How to ask Slurm for one architecture."""
 
     target: Target
-    partition: str | None
-    constraint: str | None
-    gres: str | None
+    partition: Annotated[str | None, Key(shapes.TEXT, "Slurm's --partition")] = None
+    constraint: Annotated[str | None, Key(shapes.TEXT, "Slurm's --constraint")] = None
+    gres: Annotated[str | None, Key(shapes.TEXT, "Slurm's --gres")] = None
+
+
+def _read_nodes(wanted: Table, name: str) -> Nodes:
+    with wanted.blaming(name):
+        target = architectures.parse(name)
+    table = wanted.table(name)
+    table.only(keys.declared(Nodes), f"[slurm.architectures.{name}]")
+    return Nodes(target, **keys.read(Nodes, Layers(table)))
+
+
+_NODES = Shape(
+    {"type": "object", "additionalProperties": keys.table_schema(keys.declared(Nodes))},
+    lambda layers, key: tuple(_read_nodes(wanted, name) for wanted in layers.within(key) for name in wanted.data),
+)
 
 
 @dataclass(frozen=True)
@@ -77,14 +107,28 @@ class Cluster:
     """The [slurm] table."""
 
     place: Place
-    nodes: tuple[Nodes, ...]
-    account: str | None
-    time: float
-    wait: float
-    shards: int
-    cpus: int | None
-    setup: tuple[str, ...]
-    options: Mapping[str, str]
+    partition: Annotated[str | None, Key(shapes.TEXT, "Slurm's --partition")] = None
+    nodes: Annotated[tuple[Nodes, ...], Key(_NODES, name="architectures")] = ()
+    account: Annotated[str | None, Key(shapes.TEXT, "Slurm's --account")] = None
+    time: Annotated[float, Key(shapes.SLURM_DURATION, "Each job's time limit")] = 3600
+    wait: Annotated[float, Key(shapes.SLURM_DURATION, "How long a job may wait in the queue")] = 6 * 3600
+    shards: Annotated[int, Key(shapes.count(limits.SHARDS), "Jobs for each architecture")] = 1
+    cpus: Annotated[int | None, Key(shapes.count(4096), "Slurm's --cpus-per-task")] = None
+    setup: Annotated[Words, Key(shapes.TEXTS, "Shell lines that each job runs first")] = ()
+    options: Annotated[Mapping[str, str], Key(shapes.OPTIONS, "Further options for sbatch")] = field(
+        default_factory=dict
+    )
+
+
+def _read_cluster(layers: Layers, key: str) -> Cluster:
+    [table] = layers.within(key)
+    table.only(keys.declared(Cluster), "[slurm]")
+    cluster = Cluster(table.place(), **keys.read(Cluster, Layers(table)))
+    nodes = (replace(one, partition=one.partition or cluster.partition) for one in cluster.nodes)
+    return replace(cluster, nodes=tuple(nodes))
+
+
+_CLUSTER = Shape(keys.table_schema(keys.declared(Cluster)), _read_cluster)
 
 
 @dataclass(frozen=True)
@@ -92,5 +136,5 @@ class Matrix:
     path: Path
     root: Path
     suites: tuple[Suite, ...]
-    cover: tuple[str, ...] = ()
-    cluster: Cluster | None = None
+    cover: Annotated[Words, Key(shapes.ENTRIES, "Globs of test files that some suite must list")] = ()
+    cluster: Annotated[Cluster | None, Key(_CLUSTER, name="slurm")] = None

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from gpurun.base.errors import suggest
-from gpurun.matrix.source import Key, Place, Source
+from gpurun.matrix import paths
+from gpurun.matrix.source import KeyPath, Place, Source
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -15,7 +17,7 @@ D = TypeVar("D")
 @dataclass(frozen=True)
 class Table:
     source: Source
-    key: Key
+    key: KeyPath
     data: dict[str, Any]
 
     def place(self, *name: str) -> Place:
@@ -53,3 +55,26 @@ class Table:
         if not isinstance(data, list) or not all(isinstance(one, dict) for one in data):
             raise self.place(name).error(f"{name} must be tables: write [[{name}]], with its keys below.")
         return [Table(self.source, (*self.key, name, n), one) for n, one in enumerate(data)]
+
+
+class Layers:
+    """One table, or a suite's table over the file's defaults."""
+
+    def __init__(self, *tables: Table) -> None:
+        self.tables = tables
+        folder = tables[0].source.path.parent.resolve()
+        self.root: Path = self.get("root", lambda value: paths.folder(value, folder), folder)
+
+    def __contains__(self, name: str) -> bool:
+        return any(name in table.data for table in self.tables)
+
+    def get(self, name: str, convert: Callable[[Any], T], default: D) -> T | D:
+        """The last table's value. Those that it replaces are checked too."""
+        value: T | D = default
+        for table in self.tables:
+            value = table.get(name, convert, value)
+        return value
+
+    def within(self, name: str) -> list[Table]:
+        """Each layer's table of that name, to be merged."""
+        return [table.table(name) for table in self.tables]

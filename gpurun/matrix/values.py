@@ -95,6 +95,12 @@ def seconds(value: Any) -> float:
     return total
 
 
+def slurm_seconds(value: Any) -> float:
+    if str(value).strip().isdigit():
+        raise ValueError(f'Slurm reads {value} as minutes and gpurun as seconds. Write "{value}m" or "{value}s".')
+    return seconds(value)
+
+
 def gigabytes(value: Any) -> float:
     size = re.fullmatch(_AMOUNT + r"([kmgt])(i?)b?", str(value).strip().lower())
     if not size or not float(size[1]):
@@ -115,3 +121,11 @@ def pattern(value: Any) -> re.Pattern[str]:
         return re.compile(text(value))
     except (re.error, RecursionError, OverflowError) as error:
         raise ValueError(f"{value!r} is not a regular expression: {error}. Escape ( [ * with \\.") from None
+
+
+def functions(value: Any) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in texts(value))
+    for name in names:
+        if not re.fullmatch(r"\w[\w.]*:\w[\w.]*", name):
+            raise ValueError(f'{name!r} is not a function. Write "module:qualified.name", with one colon.')
+    return names

@@ -7,7 +7,9 @@ import click
 
 from gpurun.base import limits
 from gpurun.cli.commands import gpurun
-from gpurun.matrix import cluster, load, rules
+from gpurun.matrix import keys, load
+from gpurun.matrix.rules import Rule
+from gpurun.matrix.suite import Cluster
 from support.docs import PAGES, blocks, page
 from support.project import REPOSITORY
 
@@ -29,9 +31,9 @@ def test_every_command_line_parses():
 
 
 def test_every_key_finding_and_limit_is_documented():
-    keys = [*load.SUITE_KEYS, "cover", *(key for keys in rules.KEYS.values() for key in keys)]
-    assert [key for key in keys if not re.search(rf"[`\[]{key}[`\]]", page("matrix.md"))] == []
-    assert [key for key in cluster.KEYS if f"`{key}`" not in page("cluster.md")] == []
+    names = [*load.SUITE_KEYS, "cover", *keys.declared(Rule)]
+    assert [key for key in names if not re.search(rf"[`\[]{key}[`\]]", page("matrix.md"))] == []
+    assert [key for key in keys.declared(Cluster) if f"`{key}`" not in page("cluster.md")] == []
     source = "".join(path.read_text() for path in REPOSITORY.glob("gpurun/[ap]*/*.py"))
     kinds = set(re.findall(r'(?:Finding|notice|about|at_guard)\(\s*(?:evidence, )?"(\w+)"', source))
     assert (

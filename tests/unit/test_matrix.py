@@ -70,6 +70,7 @@ def test_top_level_keys_are_defaults(read):
         ("[[allow]]\nmessage = '('", 3, "not a regular expression"),
         ("[[calls]]\nwhen = 'n'", 3, "needs a function"),
         ("axes.architecture = ['hoper']", 2, "'hopper'"),
+        ("[[skip]]\nmax = 1", 3, "unknown key 'max' in [[skip]]"),
         ("axes.n = []", 2, "at least one value"),
         ("name = “a”", 2, "curly quotes"),
         ("timeout = 'soon'", 2, "not a duration"),

@@ -1,0 +1,84 @@
+"""The types of value that matrix keys take, each with its converter beside its JSON Schema."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gpurun.base import limits
+from gpurun.matrix import expression, paths, values
+from gpurun.matrix.expression import Expression
+from gpurun.matrix.keys import Schema, Shape
+from gpurun.matrix.table import Layers
+
+_TEXT: Schema = {"type": "string"}
+_TEXTS = {"type": ["string", "array"], "items": _TEXT}
+_COUNT = {"type": "integer", "minimum": 1}
+_SETTINGS = {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}
+
+
+def plain(convert: Callable[[Any], object], schema: Schema) -> Shape:
+    """A value that a suite's own replaces whole."""
+    return Shape(schema, lambda layers, name: layers.get(name, convert, None))
+
+
+def count(most: int) -> Shape:
+    return plain(values.whole(1, most), _COUNT)
+
+
+def one_of(*words: str) -> Shape:
+    return plain(values.one_of(*words), {"enum": list(words)})
+
+
+def _rooted(convert: Callable[[Any, Path], object], schema: Schema) -> Shape:
+    return Shape(schema, lambda layers, name: layers.get(name, lambda value: convert(value, layers.root), None))
+
+
+def _environment(layers: Layers, name: str) -> dict[str, str]:
+    settings = {}
+    for table in layers.within(name):
+        for variable, value in table.data.items():
+            with table.blaming(variable):
+                # PYTHONPATH = "${root}/src:${PYTHONPATH}" extends a variable that need not be set.
+                settings[variable] = paths.expanded(value, layers.root, optional=values.variable(variable))
+    return settings
+
+
+def _options(layers: Layers, name: str) -> dict[str, str]:
+    tables = layers.within(name)
+    return {option.lstrip("-"): table.get(option, values.word, "") for table in tables for option in table.data}
+
+
+def _devices(value: Any) -> int | Expression:
+    if isinstance(value, str) and not value.strip().isdigit():
+        return expression.parse(value)
+    return values.whole(0, limits.GPUS)(value)
+
+
+def _condition(value: Any) -> bool | Expression:
+    return value if isinstance(value, bool) else expression.parse(value)
+
+
+ANYTHING = plain(lambda value: value, {})
+TEXT = plain(values.text, _TEXT)
+TEXTS = plain(values.texts, _TEXTS)
+NAME = plain(lambda value: values.text(value).strip(), _TEXT)
+REMARK = plain(lambda value: values.word(value) or None, _TEXT)
+REFERENCE = plain(values.word, {"type": ["string", "integer"]})
+VARIABLE = plain(values.variable, _TEXT)
+PATTERN = plain(values.pattern, _TEXT)
+FUNCTIONS = plain(values.functions, _TEXTS)
+FLAG = plain(values.flag, {"type": "boolean"})
+JOBS = plain(values.jobs, {"anyOf": [_COUNT, {"const": "auto"}]})
+DURATION = plain(values.seconds, {"type": ["string", "number"], "examples": ["90s", "30m"]})
+SLURM_DURATION = plain(values.slurm_seconds, _TEXT)
+SIZE = plain(values.gigabytes, _TEXT | {"examples": ["10GB"]})
+DATE = plain(values.date, {"examples": ["2027-03-31"]})
+EXPRESSION = plain(expression.parse, {"type": ["string", "boolean"]})
+CONDITION = plain(_condition, {"type": ["boolean", "string"]})
+DEVICES = plain(_devices, {"type": ["integer", "string"]})
+ENTRIES = _rooted(paths.entries, _TEXTS)
+PROGRAM = _rooted(paths.program, _TEXT)
+ARGUMENTS = _rooted(paths.arguments, {"type": ["string", "array"], "items": {"type": ["string", "number"]}})
+ROOT = Shape(_TEXT, lambda layers, _: layers.root)
+ENVIRONMENT = Shape(_SETTINGS, _environment)
+OPTIONS = Shape(_SETTINGS, _options)
