@@ -17,14 +17,14 @@ class _Header(msgspec.Struct):
 
 def load(path: Path, shape: type[T], *, kind: str, newest: int, limit: int) -> T:
     """Decodes a saved file, or says by name why it is cut, newer or something else."""
-    data = files.read_utf8(path, limit)
+    text = files.read_text(path, limit)
     try:
-        found = msgspec.json.decode(data, type=_Header).format
+        found = msgspec.json.decode(text, type=_Header).format
         if not 1 <= found <= newest:
             raise InputError(
                 f"{path}: a {kind} of format {found}, and this gpurun reads format {newest}. Upgrade gpurun."
             )
-        return msgspec.json.decode(data, type=shape)
+        return msgspec.json.decode(text, type=shape)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: not a gpurun {kind}: {error}.") from None
     except (msgspec.DecodeError, RecursionError) as error:

@@ -1,8 +1,8 @@
 """Reading files as people save them, and writing files that are whole or absent."""
 
-import codecs
 import contextlib
 import gzip
+import json
 import os
 import secrets
 import sys
@@ -13,13 +13,6 @@ from pathlib import Path
 from gpurun.base.errors import InputError
 
 STDOUT = "-"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 # In "tests\test_a.py", TOML has already read \t as a tab. No path means that.
 _SEPARATORS = str.maketrans({"\\": "/", "\t": "/t", "\n": "/n", "\r": "/r", "\b": "/b", "\f": "/f", "\x1b": "/e"})
 
@@ -35,18 +28,13 @@ def displayed(path: str | Path) -> str:
     return os.path.abspath(path) if relative.startswith("..") else relative
 
 
-def read_utf8(path: Path, limit: int) -> bytes:
-    """The file as UTF-8, whatever its Unicode encoding and whether or not it is gzipped."""
+def read_text(path: Path, limit: int) -> str:
+    """The file's text, whatever its Unicode encoding and whether or not it is gzipped."""
     data = _read(path, limit)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and data[:2].count(0) == 1:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    if encoding == "utf-8" and data.isascii():
-        return data
     try:
-        return data.decode(encoding).encode()
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 

@@ -55,7 +55,7 @@ class Source:
 
 
 def read(path: Path) -> Source:
-    text = files.read_utf8(path, limits.MATRIX_BYTES).decode().replace("\r\n", "\n").replace("\r", "\n")
+    text = files.read_text(path, limits.MATRIX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
     try:
         return Source(path.absolute(), tomli.loads(text), _Locator(text).lines)
     except RecursionError:
