@@ -45,7 +45,7 @@ def _describe() -> Machine:
     cuda = _optional(pynvml.nvmlSystemGetCudaDriverVersion)
     return Machine.of(
         *visible(cards, os.environ),
-        driver=_text(pynvml.nvmlSystemGetDriverVersion()),
+        driver=pynvml.nvmlSystemGetDriverVersion(),
         cuda=f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
     )
 
@@ -56,7 +56,7 @@ def _card(index: int) -> Card:
 
     def describe(device: object, mig: bool) -> Gpu:
         memory = _optional(lambda: pynvml.nvmlDeviceGetMemoryInfo(device).total)
-        uuid, name = _text(pynvml.nvmlDeviceGetUUID(device)), _text(pynvml.nvmlDeviceGetName(device))
+        uuid, name = pynvml.nvmlDeviceGetUUID(device), pynvml.nvmlDeviceGetName(device)
         return Gpu(index, uuid, name, major * 10 + minor, round(memory / 1e9, 1) if memory else None, mig)
 
     if _optional(lambda: pynvml.nvmlDeviceGetMigMode(handle)[0]) != pynvml.NVML_DEVICE_MIG_ENABLE:
@@ -80,7 +80,3 @@ def _optional(ask: Callable[[], T]) -> T | None:
         if error.value in _UNKNOWN:
             return None
         raise
-
-
-def _text(value: str | bytes) -> str:
-    return value.decode() if isinstance(value, bytes) else value
