@@ -4,12 +4,16 @@ import os
 import re
 import sys
 import textwrap
+from collections.abc import Sequence
 from typing import TextIO
 
 from rich.console import Console
+from rich.table import Column, Table
 from rich.text import Text
 
 from gpurun.reports.text import printable
+
+Cell = Sequence[tuple[str, str]]  # words, each with its style
 
 # CI systems take these for commands: GitHub's at the start of a line, Azure's and TeamCity's anywhere.
 _COMMANDS = re.compile(r"^(\s*):(?=:)|#(?=#(?:\[|vso\[|teamcity\[))", re.MULTILINE)
@@ -53,3 +57,27 @@ class Screen:
             )
             text = "\n".join(lines)
         self.line((text, style), indent=indent)
+
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[Cell]], *, indent: int = 0) -> None:
+        """No cell is wrapped or cut. Columns that do not fit go below, beside the first column again."""
+        unbounded = self.console.options.update_width(sys.maxsize)
+
+        def of(columns: list[int]) -> Table:
+            heads = (Column(Text(inert(headings[n]))) for n in (0, *columns))
+            table = Table(*heads, box=None, padding=(0, 2, 0, 0), header_style="dim")
+            for row in rows:
+                table.add_row(*(Text(" ").join(Text(inert(t), style) for t, style in row[n]) for n in (0, *columns)))
+            return table
+
+        def fits(columns: list[int]) -> bool:
+            return indent + self.console.measure(of(columns), options=unbounded).maximum <= self.console.width
+
+        sections: list[list[int]] = []
+        for column in range(1, len(headings)):
+            if sections and fits([*sections[-1], column]):
+                sections[-1].append(column)
+            else:
+                sections.append([column])
+        for section in sections:
+            for line in self.console.render_lines(of(section), unbounded, pad=False):
+                self.line(*((segment.text, str(segment.style or "")) for segment in line), indent=indent)

@@ -8,7 +8,7 @@ from gpurun.base.words import assignments, counted, first_line, listed, shortene
 from gpurun.hardware import features
 from gpurun.hardware.machine import Machine
 from gpurun.reports import tables, text
-from gpurun.reports.console import STYLES, Screen
+from gpurun.reports.console import STYLES, Cell, Screen
 from gpurun.reports.tables import Grid
 
 _IN_FULL = 12  # findings or failures; the rest get a line or two each
@@ -87,31 +87,18 @@ def _show_grids(screen: Screen, report: Report) -> None:
 
 
 def _show_grid(screen: Screen, grid: Grid, most: int) -> None:
-    rows = grid.rows[:most]
-    labels = {row: row if len(row) <= 44 else f"...{row[-41:]}" for row in [grid.corner, *rows]}
-    margin = max(map(len, labels.values()))
+    def label(row: str) -> str:
+        return row if len(row) <= 44 else f"...{row[-41:]}"
 
-    def cell(row: str, column: str) -> list[tuple[str, str]]:
-        return [(f"{count:,}{tables.SYMBOLS[status]} ", STYLES[status]) for status, count in grid.cell(row, column)]
+    def cell(row: str, column: str) -> Cell:
+        return [(f"{count:,}{tables.SYMBOLS[status]}", STYLES[status]) for status, count in grid.cell(row, column)]
 
-    def length(parts: list[tuple[str, str]]) -> int:
-        return sum(len(part) for part, _ in parts)
-
-    heads = {column: shortened(column, 16) + " " for column in grid.columns}
-    widths = {c: 1 + max(len(heads[c]), *(length(cell(row, c)) for row in rows)) for c in grid.columns}
     screen.line()
     if grid.title:
         screen.line((grid.title, "bold"))
-    columns = list(grid.columns)
-    while columns:  # as many as fit, then the rest below
-        room, fitting = screen.console.width - margin - 4, list[str]()
-        while columns and (not fitting or sum(widths[c] for c in [*fitting, columns[0]]) <= room):
-            fitting.append(columns.pop(0))
-        header = "".join(heads[column].ljust(widths[column]) for column in fitting)
-        screen.line((f"{labels[grid.corner]:<{margin}}  {header}".rstrip(), "dim"), indent=2)
-        for row in rows:
-            padded = ([*cell(row, c), (" " * (widths[c] - length(cell(row, c))), "")] for c in fitting)
-            screen.line(f"{labels[row]:<{margin}}  ", *(part for parts in padded for part in parts), indent=2)
+    headings = [label(grid.corner), *(shortened(column, 16) for column in grid.columns)]
+    rows = [[[(label(row), "")], *(cell(row, column) for column in grid.columns)] for row in grid.rows[:most]]
+    screen.table(headings, rows, indent=2)
     if len(grid.rows) > most:
         screen.line((f"and {len(grid.rows) - most:,} more", "dim"), indent=2)
 
