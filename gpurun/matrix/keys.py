@@ -51,6 +51,12 @@ def read(holder: type, layers: Layers) -> dict[str, Any]:
     return {field: shape.read(layers, name) for field, name, shape in named if name in layers}
 
 
+def held_by(instance: object) -> dict[str, object]:
+    """The value of each key, by its name in the file."""
+    holder: type = type(instance)
+    return {key.name or field: getattr(instance, field) for field, key in _by_field(holder).items()}
+
+
 def table_schema(keys: Mapping[str, Key], nested: Mapping[str, Schema] | None = None) -> Schema:
     properties = {name: key.schema for name, key in keys.items()} | dict(nested or {})
     return {"type": "object", "properties": properties, "additionalProperties": False}

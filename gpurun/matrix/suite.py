@@ -70,7 +70,7 @@ class Suite:
 
     @cached_property
     def expressions(self) -> list[tuple[Expression, Place]]:
-        given = ((name, getattr(self, name, None)) for name in keys.declared(Suite))
+        given = keys.held_by(self).items()
         found = [(value, self.places[name]) for name, value in given if isinstance(value, Expression)]
         return found + [(rule.when, rule.place) for rule in self.rules]
 

@@ -31,6 +31,10 @@ def test_the_last_layer_wins_and_the_rest_is_default():
     assert read({"retries": 2, "strict": True}, {"retries": "3"}) == Settings(3, True)
 
 
+def test_values_are_found_again_by_their_names_in_the_file():
+    assert keys.held_by(read({"retries": 2})) == {"retries": 2, "strict": False}
+
+
 def test_a_replaced_value_is_still_checked():
     with pytest.raises(InputError, match="retries: expected a whole number from 1 to 9"):
         read({"retries": 10}, {"retries": 3})
