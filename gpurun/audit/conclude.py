@@ -1,36 +1,60 @@
 """Draws a report's findings, summary and exit code from its cases. Runs and merges end alike here."""
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from operator import attrgetter
 
-from gpurun.audit import baseline as baselines
-from gpurun.audit import findings, fleet
-from gpurun.audit.evidence import Evidence
-from gpurun.audit.report import EXPECTATIONS, RAN, VERDICTS, Case, Report
+from gpurun.audit.causes import grouped
+from gpurun.audit.checks.baseline import mark_known
+from gpurun.audit.index import ReportIndex
+from gpurun.audit.kinds import KINDS, FromBaseline, FromCases
+from gpurun.audit.report import EXPECTATIONS, RAN, VERDICTS, Case, Finding, Guard, Report
 from gpurun.base.errors import Exit
 
 
 def conclude(report: Report, baseline: Report | None = None, *, allow_empty: bool = False) -> Report:
-    evidence = Evidence(report)
-    _enforce_quotas(evidence)
+    index = ReportIndex(report, baseline)
+    _enforce_quotas(index)
     if baseline:
-        baselines.mark_known(report, baseline)
-    report.guards = findings.guards(report)
-    redrawn = findings.KINDS_FROM_CASES | fleet.KINDS | ({"stopped_running"} if baseline else set())
-    drawn = [finding for draw in findings.FROM_CASES for finding in draw(evidence)]
-    drawn += fleet.gaps(evidence) if report.fleet else []
-    drawn += baselines.stopped_running(evidence, baseline) if baseline else []
-    drawn += [finding for finding in report.findings if finding.kind not in redrawn]
-    report.findings = sorted(drawn, key=lambda finding: (finding.severity != "error", -finding.count))
+        mark_known(report, baseline)
+    report.guards = _guards(report)
+    report.findings = sorted(_findings(index), key=lambda finding: (finding.severity != "error", -finding.count))
     report.problems = list(dict.fromkeys([*report.problems, *(text for run in report.runs for text in run.problems)]))
     report.summary = _summary(report)
     report.exit_code = int(_exit_code(report, allow_empty))
     return report
 
 
-def _enforce_quotas(evidence: Evidence) -> None:
+def _guards(report: Report) -> list[Guard]:
+    """Every line that skipped a case. Suites that share a root share their guards."""
+    roots = {name: suite.root for name, suite in report.suites.items()}
+    sources = {(guard.suite, guard.file, guard.line): guard.source for guard in report.guards}
+
+    def site(case: Case) -> Hashable:
+        return case.skip and (roots.get(case.suite), case.skip.file, case.skip.line)
+
+    found = []
+    for group in grouped(report, (n for n, case in enumerate(report.cases) if case.skip), site):
+        case = report.cases[group[0]]
+        assert case.skip
+        place = case.suite, case.skip.file, case.skip.line
+        found.append(Guard(*place, case.skip.message, case.skip.condition, sources.get(place), group))
+    return found
+
+
+def _findings(index: ReportIndex) -> list[Finding]:
+    checks = {
+        kind: kind.source.check
+        for kind in KINDS.values()
+        if isinstance(kind.source, FromCases) or (isinstance(kind.source, FromBaseline) and index.baseline)
+    }
+    drawn = [cause.as_finding(kind.name, kind.level) for kind, check in checks.items() for cause in check(index)]
+    return drawn + [finding for finding in index.report.findings if KINDS.get(finding.kind) not in checks]
+
+
+def _enforce_quotas(index: ReportIndex) -> None:
     """Past its `max`, an [[allow]] allows none. This comes late so that a merge counts all shards."""
-    report = evidence.report
+    report = index.report
     if all(rule.most is None for run in report.runs for suite in run.suites for rule in suite.rules):
         return
     allowed: dict[tuple[int, str, int], list[Case]] = defaultdict(list)
@@ -38,7 +62,7 @@ def _enforce_quotas(evidence: Evidence) -> None:
         for position in case.rules if case.skip else ():
             allowed[case.machine, case.suite, position].append(case)
     for case in (case for case in report.cases if case.verdict == "skipped_correctly"):
-        rules = evidence.rules(case)
+        rules = index.rules(case)
         counts = [len(allowed[case.machine, case.suite, position]) for position in case.rules]
         if rules and all(rule.most is not None and n > rule.most for rule, n in zip(rules, counts, strict=False)):
             place = report.place(case.suite, rules[0].file, rules[0].line)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import gpurun
-from gpurun.audit import findings, fleet
+from gpurun.audit import kinds
 from gpurun.audit.report import FORMAT, Case, Finding, Report, Run
 from gpurun.base.errors import InputError
 from gpurun.base.words import listed
@@ -75,16 +75,16 @@ def _by_machine(parts: list[_Part]) -> list[list[_Part]]:
     groups: list[list[_Part]] = []
     for pool in pools.values():
         # Two kinds of machine with one architecture may each have run all the shards.
-        kinds: dict[Hashable, list[_Part]] = defaultdict(list)
+        models: dict[Hashable, list[_Part]] = defaultdict(list)
         for part in pool:
-            kinds[part.machine.title if _repeated_shard(pool) else None].append(part)
-        whole = all(not _repeated_shard(group) and not _lost_shards(group) for group in kinds.values())
+            models[part.machine.title if _repeated_shard(pool) else None].append(part)
+        whole = all(not _repeated_shard(group) and not _lost_shards(group) for group in models.values())
         if (repeat := _repeated_shard(pool)) and not whole:
             files = listed(part.file for part in pool if repeat in part.shards)
             raise InputError(f"Shard {repeat} of {pool[0].machine.architecture} is given twice: {files}. Keep one.")
-        for group in kinds.values():
+        for group in models.values():
             _refuse_mixed_versions(group)
-        groups += kinds.values()
+        groups += models.values()
     return groups
 
 
@@ -123,7 +123,7 @@ def _carried(reports: Sequence[tuple[str, Report]]) -> list[Finding]:
     """Findings that cannot be drawn again from the cases, each once."""
     carried: dict[Hashable, Finding] = {}
     for finding in (finding for _, report in reports for finding in report.findings):
-        if finding.kind not in findings.KINDS_FROM_CASES | fleet.KINDS:
+        if not kinds.follows_from_cases(finding.kind):
             finding.cases = []
             key = finding.kind, finding.suite, finding.file, finding.line, finding.message
             if (first := carried.setdefault(key, finding)) is not finding and finding.kind == "stopped_running":

@@ -1,14 +1,15 @@
 """Turns one machine's plan and observations into a report."""
 
 import datetime
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import gpurun
 from gpurun.audit import simulated, verdicts
-from gpurun.audit.provenance import Occasion, describe_run, from_root
-from gpurun.audit.report import FORMAT, Case, Failure, Finding, Guard, Rank, Report, Severity, Skip
-from gpurun.hardware import architectures
+from gpurun.audit.checks.whole_run import RunFacts
+from gpurun.audit.kinds import KINDS, FromRun
+from gpurun.audit.provenance import Occasion, describe_run
+from gpurun.audit.report import FORMAT, Case, Failure, Finding, Guard, Rank, Report, Skip
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
 from gpurun.plan.attempts import Attempt, challenge_results, own, own_result
@@ -28,7 +29,7 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
         if case.skip and (result := seen.result(case.id)) and (guard := result.guard)
     }
     guards = [Guard(*place, "", None, source, []) for place, source in sources.items()]
-    findings = [*_notices(plan, seen), *(_unlisted(path, suite) for path, suite in unlisted.items())]
+    findings = _findings(RunFacts(plan, seen, unlisted))
     run = describe_run(occasion, plan, seen, guards)
     return Report(FORMAT, 0, [plan.machine], {}, cases, findings, guards, [run], version=gpurun.__version__)
 
@@ -100,20 +101,10 @@ def _rank(number: int, result: Result) -> Rank:
     return Rank(number, result.outcome, message, bounded(text, 8000) or None)
 
 
-def _notices(plan: Plan, seen: Observations) -> Iterator[Finding]:
-    for (kind, place), notice in plan.notices.items():
-        severity: Severity = "error" if kind == "rule_error" else "warning"
-        file, suite = from_root(place.file, notice.suite), notice.suite.name
-        yield Finding(kind, severity, notice.count, notice.message, file, place.line, suite, example=notice.nodeid)
-    if plan.machine.sm not in (architectures.CPU, *architectures.KNOWN):
-        message = f"{plan.machine.architecture} is unknown, so it has only features that carry forward."
-        yield Finding("unknown_architecture", "warning", 1, message, None, None)
-    for whose, message in seen.unclean[:1]:
-        yield Finding("unclean_exit", "warning", len(seen.unclean), message, None, None, whose.name)
-    if seen.coverage and seen.coverage.shortfall:
-        yield Finding("low_coverage", "error", 1, seen.coverage.shortfall, None, None)
-
-
-def _unlisted(path: Path, suite: Suite) -> Finding:
-    message = "No suite lists this file, so its tests never run. Add it to `tests`, or narrow `cover`."
-    return Finding("unlisted_file", "error", 1, message, from_root(path, suite), 1, suite.name)
+def _findings(facts: RunFacts) -> list[Finding]:
+    return [
+        cause.as_finding(kind.name, kind.level)
+        for kind in KINDS.values()
+        if isinstance(kind.source, FromRun)
+        for cause in kind.source.check(facts)
+    ]

@@ -11,7 +11,7 @@ from tomlkit.items import AoT, Item, Table
 from gpurun.audit.report import Report
 from gpurun.base.words import counted, first_line
 from gpurun.init import axes
-from gpurun.init.rules import Finder, FoundRule
+from gpurun.init.rules import FoundRule, RuleFinder
 
 
 def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None) -> str:
@@ -40,7 +40,7 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
         file, name = function.partition("::")[0], function.rpartition("::")[2]
         when = _text(f"test.file == {file!r} and test.name == {name!r}")
         tables["exclude"].append(tomlkit.table().add("when", when).add("reason", "its parameter set is empty"))
-    finder = Finder(report, found)
+    finder = RuleFinder(report, found)
     for rule in map(finder.rule, report.guards):
         tables[rule.kind].append(_table(rule))
     for kind, its_tables in tables.items():

@@ -11,7 +11,7 @@ from gpurun.base.words import first_line
 from gpurun.init import conditions
 from gpurun.init.axes import FoundAxis, is_plain_name
 from gpurun.matrix import expression
-from gpurun.plan.scope import LACKING, Failure, Scope
+from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.worker.results import Facts
 
 _MOST_NAMES = 5
@@ -29,7 +29,7 @@ class FoundRule:
     guard: Guard
 
 
-class Finder:
+class RuleFinder:
     def __init__(self, report: Report, axes: Sequence[FoundAxis]) -> None:
         self._report = report
         self._ran = [case for case in report.cases if not case.skip and case.params is not None]
@@ -77,7 +77,11 @@ class Finder:
                 self._scope.names["test.name"] = case.name
             value = self._scope.evaluate(parsed)
             holds = value is not LACKING and bool(value)
-            if isinstance(value, Failure) or (case.id in wanted and not holds) or (exactly and holds and not case.skip):
+            if (
+                isinstance(value, RuleFailure)
+                or (case.id in wanted and not holds)
+                or (exactly and holds and not case.skip)
+            ):
                 return False
         return True
 

@@ -11,7 +11,7 @@ from gpurun.matrix.rules import Rule, RuleKind
 from gpurun.matrix.source import Place
 from gpurun.plan.combinations import Combinations
 from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.scope import LACKING, Failure, Scope
+from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant, shortfall
 from gpurun.worker.results import Function, Item
@@ -171,7 +171,7 @@ class Expectations:
 
     def _value(self, expression: Expression, place: Place, case: PlannedCase) -> object:
         value = self._scope.evaluate(expression)
-        if isinstance(value, Failure):
+        if isinstance(value, RuleFailure):
             self._failed(expression, place, case, value.message)
             return LACKING
         return value

@@ -18,7 +18,7 @@ _REMEMBERED = 100_000
 
 
 @dataclass(frozen=True)
-class Failure:
+class RuleFailure:
     message: str
 
 
@@ -46,7 +46,7 @@ class Scope:
         self._evaluator = Evaluator(self._look_up, functions | {"installed": self._has, "version": self._version})
 
     def evaluate(self, expression: Expression) -> object:
-        """The value, LACKING if it reached a name that the case lacks, or a Failure."""
+        """The value, LACKING if it reached a name that the case lacks, or a RuleFailure."""
         node: object = self._trees.get(expression)
         while isinstance(node, _Question):
             node = node.answers.get(repr(self._peek(node.name)))
@@ -58,7 +58,7 @@ class Scope:
         except LacksName:
             value = LACKING
         except Exception as error:
-            value = Failure(f"{type(error).__name__}: {error}")
+            value = RuleFailure(f"{type(error).__name__}: {error}")
         self._remember(expression, value)
         return value
 

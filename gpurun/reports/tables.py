@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from gpurun.audit.evidence import Evidence
-from gpurun.audit.findings import about, all_have, grouped
+from gpurun.audit.causes import about, all_have, grouped
+from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import WRONG, AxisInfo, Case, Failure, Finding, Guard, Report
 from gpurun.base.words import counted, listed, spelled
 from gpurun.reports import text
@@ -90,7 +90,7 @@ def axes_grid(report: Report, suite: str) -> Grid | None:
 
 def failures(report: Report) -> list[Finding]:
     """Failed cases by the line that failed, in the shape of findings."""
-    evidence = Evidence(report)
+    index = ReportIndex(report)
     failed = (position for position, case in enumerate(report.cases) if case.failed)
 
     def cause(case: Case) -> object:
@@ -103,7 +103,9 @@ def failures(report: Report) -> list[Finding]:
         cases = [report.cases[position] for position in group]
         failure = cases[0].failure or Failure("")
         place = (failure.file, failure.line) if failure.file else None
-        found.append(about(evidence, cases[0].outcome, group, all_have(evidence, cases) + failure.message, place))
+        found.append(
+            about(index, group, all_have(index, cases) + failure.message, place).as_finding(cases[0].outcome, "error")
+        )
     return found
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from gpurun.audit.kinds import KINDS
 from gpurun.audit.report import Case, Finding, Report
 from gpurun.base.errors import Exit
 from gpurun.base.words import assignments, counted, listed
@@ -10,17 +11,7 @@ from gpurun.base.words import assignments, counted, listed
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Controls, surrogates, non-characters, and the marks that break lines or turn text around.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_TITLES = {
-    "skipped_wrongly": "{cases} skipped wrongly",
-    "ran_wrongly": "{cases} ran wrongly",
-    "wrong_path": "{cases} passed on the wrong path",
-    "missing": "{cases} missing",
-    "not_run": "{cases} never began",
-    "needless_skip": "{cases} skipped needlessly",
-    "never_ran": "{cases} ran on no machine",
-    "stopped_running": "{cases} stopped running",
-    "outside_axes": "{cases} outside the axes",
-    "rule_error": "A rule failed on {cases}",
+_FAILURE_TITLES = {
     "failed": "{cases} failed",
     "error": "{cases} had an error",
     "crashed": "{cases} crashed",
@@ -49,7 +40,9 @@ def words(name: str) -> str:
 
 
 def title(finding: Finding) -> str:
-    return _TITLES.get(finding.kind, words(finding.kind).capitalize()).format(cases=counted(finding.count, "case"))
+    kind = KINDS.get(finding.kind)
+    template = kind.title if kind else _FAILURE_TITLES.get(finding.kind, words(finding.kind).capitalize())
+    return template.format(cases=counted(finding.count, "case"))
 
 
 def ending(report: Report) -> str:

@@ -9,7 +9,7 @@ from gpurun.matrix import load
 from gpurun.plan import build, variants
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected
-from gpurun.worker.messages import Facts, Found, Function, Item
+from gpurun.worker.results import Facts, Found, Function, Item
 
 FILE = "test_it.py"
 

@@ -5,13 +5,13 @@ import shlex
 
 import click
 
+from gpurun.audit.kinds import KINDS
 from gpurun.base import limits
 from gpurun.cli.commands import gpurun
 from gpurun.matrix import keys, load
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Cluster
 from support.docs import PAGES, blocks, page
-from support.project import REPOSITORY
 
 
 def test_every_matrix_loads(tmp_path):
@@ -34,12 +34,8 @@ def test_every_key_finding_and_limit_is_documented():
     names = [*load.SUITE_KEYS, "cover", *keys.declared(Rule)]
     assert [key for key in names if not re.search(rf"[`\[]{key}[`\]]", page("matrix.md"))] == []
     assert [key for key in keys.declared(Cluster) if f"`{key}`" not in page("cluster.md")] == []
-    source = "".join(path.read_text() for path in REPOSITORY.glob("gpurun/[ap]*/*.py"))
-    kinds = set(re.findall(r'(?:Finding|notice|about|at_guard)\(\s*(?:evidence, )?"(\w+)"', source))
-    assert (
-        len(kinds) >= 15
-        and [kind for kind in kinds if f"\n| `{kind}` | " not in page("verdicts.md").partition("## Findings")[2]] == []
-    )
+    rows = page("verdicts.md").partition("## Findings")[2]
+    assert [name for name, kind in KINDS.items() if f"\n| `{name}` | {kind.level}" not in rows] == []
     numbers = [v // 2**20 if name.endswith("BYTES") else v for name, v in vars(limits).items() if name.isupper()]
     assert [number for number in numbers if f" {number:,} " not in page("limits.md")] == []
 

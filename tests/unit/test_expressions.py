@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import expression
-from gpurun.plan.scope import LACKING, Failure, Scope
+from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.worker.results import Facts
 
 FACTS = Facts(
@@ -62,7 +62,7 @@ def test_a_name_that_the_case_lacks(text):
     ],
 )
 def test_errors_and_costs_are_failures(text):
-    assert isinstance(scope().evaluate(expression.parse(text)), Failure)
+    assert isinstance(scope().evaluate(expression.parse(text)), RuleFailure)
 
 
 OPERATORS = st.sampled_from(["+", "-", "*", "//", "%", "<", "==", ">=", "and", "or"])
@@ -87,7 +87,7 @@ def test_results_are_pythons_however_many_are_remembered(text, cases):
         try:
             assert shared.evaluate(parsed) == eval(text, dict(params))
         except ZeroDivisionError:
-            assert isinstance(shared.evaluate(parsed), Failure)
+            assert isinstance(shared.evaluate(parsed), RuleFailure)
 
 
 def is_plain(value):
@@ -117,4 +117,4 @@ def test_any_text_is_refused_or_evaluates_to_plain_data(text):
     except ValueError:
         return
     value = scope().evaluate(parsed)
-    assert value is LACKING or isinstance(value, Failure) or is_plain(value)
+    assert value is LACKING or isinstance(value, RuleFailure) or is_plain(value)

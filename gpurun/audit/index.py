@@ -1,8 +1,8 @@
-"""What a group of cases has in common, and how to rerun one of them."""
+"""A report as checks look into it: what a group of cases has in common, and how to rerun one of them."""
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,9 @@ from gpurun.matrix import values
 from gpurun.plan.variants import as_option
 
 
-class Evidence:
-    def __init__(self, report: Report) -> None:
-        self.report = report
+class ReportIndex:
+    def __init__(self, report: Report, baseline: Report | None = None) -> None:
+        self.report, self.baseline = report, baseline
         self.suites = report.suites
         self._rules = {(run.machine, s.name): s.rules for run in report.runs for s in run.suites if s.selected}
 
@@ -29,6 +29,14 @@ class Evidence:
     def guard_of(self) -> dict[int, Guard]:
         """By the position of a case that skipped."""
         return {position: guard for guard in self.report.guards for position in guard.cases}
+
+    def where(self, holds: Callable[[Case], object], among: Iterable[int] | None = None) -> list[int]:
+        """The positions of the cases for which something holds."""
+        cases = self.report.cases
+        return [n for n in (range(len(cases)) if among is None else among) if holds(cases[n])]
+
+    def at(self, positions: Iterable[int]) -> list[Case]:
+        return [self.report.cases[position] for position in positions]
 
     def rules(self, case: Case) -> list[RuleInfo]:
         rules = self._rules.get((case.machine, case.suite), [])

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gpurun.audit import findings
-from gpurun.audit.evidence import Evidence
-from gpurun.audit.fleet import stands_for
-from gpurun.audit.report import RAN, Case, Finding, Report, Run
+from gpurun.audit.causes import Cause, all_have, at_guard, grouped
+from gpurun.audit.checks.fleet import stands_for
+from gpurun.audit.index import ReportIndex
+from gpurun.audit.report import RAN, Case, Report, Run
 from gpurun.base.words import listed
 from gpurun.plan.selection import admits
 
@@ -21,8 +22,9 @@ def mark_known(report: Report, baseline: Report) -> None:
         )
 
 
-def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
-    report = evidence.report
+def stopped_running(index: ReportIndex) -> Iterator[Cause]:
+    report, baseline = index.report, index.baseline
+    assert baseline
     for architecture in dict.fromkeys(m.architecture for m in report.machines if not m.simulated):
         before = {case.id: case for _, case in _on(baseline, architecture) if case.verdict in RAN}
         now = _on(report, architecture)
@@ -31,12 +33,10 @@ def stopped_running(evidence: Evidence, baseline: Report) -> Iterator[Finding]:
         skipping = [
             n for n, c in now if c.skip and c.id not in running and c.id in before and before[c.id].expected != "skip"
         ]
-        for group in findings.grouped(report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)):
+        for group in grouped(report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)):
             message = f"They ran on {architecture} in the baseline, and now skip. {_ADVICE}"
-            message = findings.all_have(evidence, [report.cases[n] for n in group]) + message
-            finding = findings.at_guard(evidence, "stopped_running", group, message, evidence.guard_of[group[0]])
-            finding.severity = "error"
-            yield finding
+            message = all_have(index, index.at(group)) + message
+            yield replace(at_guard(index, group, message, index.guard_of[group[0]]), known=False)
         yield from _gone(report, baseline, architecture, before, [case for _, case in now])
 
 
@@ -47,7 +47,7 @@ def _on(report: Report, architecture: str) -> list[tuple[int, Case]]:
 
 def _gone(
     report: Report, baseline: Report, architecture: str, before: dict[str, Case], now: list[Case]
-) -> Iterator[Finding]:
+) -> Iterator[Cause]:
     runs = [run for run in report.runs if report.machines[run.machine].architecture == architecture]
     runs = [run for run in runs if run.command != "simulate" and not run.interrupted]
     accounted = {case.id for case in now} | {id for run in runs for id in run.unselected}
@@ -63,7 +63,7 @@ def _gone(
     for (suite, file), cases in gone.items():
         names = listed(dict.fromkeys(case.name for case in cases), 4)
         message = f"They ran on {architecture} in the baseline, and are gone: {names}. {_ADVICE}"
-        yield Finding("stopped_running", "error", len(cases), message, file, None, suite, example=cases[0].nodeid)
+        yield Cause(message, len(cases), file, None, suite, example=cases[0].nodeid)
 
 
 def _would_hold(run: Run, case: Case, matrix: str | None) -> bool:
