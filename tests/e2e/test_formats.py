@@ -155,4 +155,4 @@ def test_json_alone_on_standard_output(project):
 
 
 def test_the_command_prints_the_matrix_schema():
-    assert schema("matrix") == matrix_schema()
+    assert schema("matrix") == {"$schema": "https://json-schema.org/draft/2020-12/schema", **matrix_schema()}
