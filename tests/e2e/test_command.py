@@ -78,3 +78,15 @@ def test_an_unwritable_report_is_refused_before_the_run(project):
 def test_a_missing_interpreter(project):
     project.write("test_it.py", GRID)
     project.run("matrix.toml --python no/such/python").refused("no/such/python", exit=3)
+
+
+def test_the_debug_log_says_what_was_decided_and_why(project):
+    project.write("conftest.py", "def pytest_unconfigure(): pass")
+    project.write("test_it.py", "def test_it(): pass")
+    project.matrix("gpus = 1")
+    project.run("matrix.toml -j2 --debug-log out/debug.log", env={"TOKEN": "hunter2"}).expect(0, ran=1)
+    log = project.read("out/debug.log")
+    for words in ("not forked after collection, because conftest.py", "CUDA_VISIBLE_DEVICES=0", "GPUs [0]", "Finished"):
+        assert words in log
+    assert "hunter2" not in log
+    project.run("matrix.toml --debug-log test_it.py").refused("overwrite")

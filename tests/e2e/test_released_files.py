@@ -2,10 +2,15 @@
 
 import json
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
 
+from gpurun.matrix import load
+from gpurun.plan.selection import Selection
+from gpurun.run.options import Options
+from gpurun.run.pipeline import Pipeline
+from gpurun.run.state import State
 from support.project import SAMPLES
 
 
@@ -67,3 +72,9 @@ def test_last_failed_is_what_the_first_release_found_red(interrupted):
 def test_the_case_that_the_first_release_found_long_starts_first(interrupted):
     interrupted.run("matrix.toml -j2").expect(1, ran=12, skipped_wrongly=2)
     assert "test_long" in [names[0] for names in started(interrupted)]
+
+
+def test_a_report_is_salvaged_from_what_the_first_release_left(interrupted):
+    pipeline = Pipeline("run", [load.load(interrupted.root / "matrix.toml")], Selection(), Options(), None)
+    report = pipeline.salvage(State(interrupted.root / ".gpurun"))
+    assert Counter(case.verdict for case in report.cases) == {"ran": 10, "skipped_wrongly": 2, "not_run": 2}
