@@ -53,19 +53,17 @@ class Transport:
         self._workers: dict[str, WorkerProcess] = {}
         self._connections: set[_Connection] = set()
         self.interruption: asyncio.Future[None] = self._loop.create_future()
-        short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
-        self.folder = tempfile.mkdtemp(prefix="gpurun-", dir=None if short else "/tmp")
+        first_mark = (secrets.randbits(30) + 2**30) << 32
+        self._marks = range(first_mark, first_mark + 2**32)
+        self.folder, self._server = _open_socket()
+        watched = [self.folder, f"{MARKER}={self._token}-", str(self._marks.start), str(self._marks.stop)]
         self._watchdog = subprocess.Popen(
-            [sys.executable, "-I", "-S", watchdog.__file__, f"{MARKER}={self._token}-", self.folder],
+            [sys.executable, "-I", "-S", watchdog.__file__, *watched],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._server = socket.socket(socket.AF_UNIX)
-        self._server.bind(os.path.join(self.folder, "socket"))
-        self._server.listen(1024)
-        self._server.setblocking(False)
         self._loop.add_reader(self._server, self._accept)
 
     @property
@@ -86,7 +84,7 @@ class Transport:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    start_new_session=True,
+                    start_new_session=worker.is_ranked,  # any other worker leaves our process group by itself
                 )
         except OSError as error:
             self._end(worker, None)
@@ -127,7 +125,8 @@ class Transport:
     def _enrol(self, job: Job, parent: WorkerProcess | None) -> WorkerProcess:
         if self.interrupted:
             raise Interrupted
-        job = replace(job, name=f"{self._token}-{next(self._numbers)}", folder=self.folder)
+        number = next(self._numbers)
+        job = replace(job, name=f"{self._token}-{number}", mark=self._marks[number], folder=self.folder)
         self._workers[job.name] = WorkerProcess(job, parent=parent)
         _log.debug("%s has the job %s", self._workers[job.name], job)
         return self._workers[job.name]
@@ -143,7 +142,7 @@ class Transport:
         worker.ended.set_result(status)
         _log.debug("%s has ended, with status %s", worker, status)
         self._drain(worker)
-        for connection in [connection for connection in self._connections if connection.worker is worker]:
+        for connection in [one for one in self._connections if one.worker is worker]:
             self._hang_up(connection)
         worker.post(ALL_RANKS, Ended(status))
         del self._workers[worker.job.name]
@@ -153,9 +152,7 @@ class Transport:
 
     def _drain(self, only: WorkerProcess | None = None) -> None:
         self._accept()
-        for connection in [
-            connection for connection in self._connections if not only or connection.worker in (None, only)
-        ]:
+        for connection in [one for one in self._connections if not only or one.worker in (None, only)]:
             while self._read(connection):
                 pass
 
@@ -172,12 +169,8 @@ class Transport:
             self._loop.add_reader(connection.socket, self._on_readable, connection)
 
     def _on_readable(self, connection: _Connection) -> None:
-        if (
-            self._read(connection)
-            and connection.worker
-            and connection.worker.is_unhurried
-            and connection in self._connections
-        ):
+        still_open = self._read(connection) and connection in self._connections
+        if still_open and connection.worker and connection.worker.is_unhurried:
             self._loop.remove_reader(connection.socket)
             self._loop.call_later(_BATCHING, self._listen, connection)
 
@@ -233,3 +226,18 @@ class Transport:
             self._connections.remove(connection)
             self._loop.remove_reader(connection.socket)
             connection.socket.close()
+
+
+def _open_socket() -> tuple[str, socket.socket]:
+    """The run's temporary folder, and the socket in it."""
+    server = socket.socket(socket.AF_UNIX)
+    try:
+        short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+        folder = tempfile.mkdtemp(prefix="gpurun-", dir=None if short else "/tmp")
+        server.bind(os.path.join(folder, "socket"))
+    except OSError as error:
+        server.close()
+        raise IncompleteError(f"There is no usable temporary folder: {error.strerror}. Set TMPDIR to one.") from None
+    server.listen(1024)
+    server.setblocking(False)
+    return folder, server

@@ -132,9 +132,9 @@ class WorkerProcess:
 
     async def kill(self) -> None:
         """Ends it with all that it started."""
-        leaders = [*self.ranks.values(), *filter(None, [self.pid])]
-        watchdog.end_processes(f"\0{MARKER}={self.job.name}\0".encode(), leaders)
-        await self.wait(10 if leaders else 0)
+        known = [*self.ranks.values(), *filter(None, [self.pid])]
+        watchdog.end_processes(f"\0{MARKER}={self.job.name}\0".encode(), range(self.job.mark, self.job.mark + 1), known)
+        await self.wait(10 if known else 0)
 
     def read(self, suffix: str, rank: int | None = None) -> str:
         """The end of one of its files: `log`, `stdout` or `stderr` of a rank, or the launcher's `log`."""

@@ -43,6 +43,7 @@ class Job:
     company: Company = "alone"
     settings: ByType = field(default_factory=ByType)  # of the types below
     name: str = ""
+    mark: int = 0  # by which the supervisor knows the processes that this one starts
     folder: str = ""  # holds the socket, and each worker's log and output
 
 

@@ -7,12 +7,12 @@ import json
 import os
 import socket
 from json import loads  # bound now, as are the next two: tests patch such things
-from os import read, write
+from os import getpid, read, write
 from select import select
 from typing import Any
 
 from .job import CollectionSpec, Job
-from .protocol import Fork, Hello, RunCases, Stop
+from .protocol import Began, Fork, Hello, RunCases, Stop
 from .tagged import ByType, Tagged
 
 # What each launcher calls a process's rank, and the number of ranks.
@@ -60,7 +60,7 @@ class Link:
     def connect(self, job: Job) -> None:
         self.job = job
         self.rank, size = rank_and_size(job)
-        self._unread = b""
+        self._unread, self._pid = b"", getpid()
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(None)
             connection.connect(os.path.join(job.folder, "socket"))
@@ -70,7 +70,15 @@ class Link:
     def path(self, suffix: str) -> str:
         return os.path.join(self.job.folder, f"{self.job.name}.{self.rank}.{suffix}")
 
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a child that the tests forked, and not the worker itself."""
+        return getpid() != self._pid
+
     def send(self, *messages: object) -> None:
+        """A child that has found its way back into pytest ends here, before it speaks for its parent."""
+        if self.is_inherited and messages != (Began(),):  # pytest-forked calls the body in a child
+            os._exit(0)
         data = "".join([f"{type(one).__name__} {_encode(one)}\n" for one in messages]).encode("utf-8", "gpurun")
         while data:
             data = data[write(self.descriptor, data) :]

@@ -7,8 +7,8 @@ import json
 import sys
 import traceback
 
-from . import streams
-from .fork import forking, safety
+from . import process_group, streams
+from .fork import forking, inheritance, safety
 from .job import Preload
 from .link import Link, read_job
 from .protocol import Ready, Refused, Stop
@@ -18,13 +18,15 @@ OLDEST_PYTEST = (7, 0)
 
 def main(job_file: str) -> None:
     with open(job_file, encoding="utf-8") as file:
-        link = Link(read_job(json.load(file)))
+        job = read_job(json.load(file))
+    process_group.enter(job)
+    link = Link(job)
     streams.open_log(link)
     if problem := _check_pytest():
         link.send(Refused(f"{sys.executable} {problem}", usage=False))
         return
     if link.job.role in ("template", "preloader"):
-        safety.watch_temporary_files()
+        inheritance.watch()
     if (preload := link.job.settings.find(Preload)) and not _preload(link, preload.modules):
         return
 

@@ -9,6 +9,8 @@ from .job import Job
 from .results import Coverage, Facts, Found, Result, Uncollected
 
 MARKER = "GPURUN_WORKER"  # in the environment of every process that a run starts
+# RLIMIT_LOCKS, which Linux ignores. Unlike the environment, no child loses it, so it carries the mark too.
+MARKED_LIMIT = 10
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 2) - 2  # makes a worker print its stacks
 
 

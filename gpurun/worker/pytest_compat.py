@@ -73,3 +73,7 @@ def shorten_failures(item: pytest.Item) -> None:
 def move_basetemp(config: pytest.Config, folder: Path) -> None:
     if factory := getattr(config, "_tmp_path_factory", None):
         factory._given_basetemp, factory._basetemp = folder, None
+
+
+def has_made_basetemp(config: pytest.Config) -> bool:
+    return getattr(getattr(config, "_tmp_path_factory", None), "_basetemp", None) is not None

@@ -1,4 +1,4 @@
-"""Parameters and other values as plain data, without running the suite's own code."""
+"""Parameters and other values as plain data, running as little of the suite's own code as possible."""
 
 from __future__ import annotations
 
@@ -32,7 +32,9 @@ class _Walk:
         self.budget -= 1
         try:
             return self._convert(value, depth)
-        except Exception:
+        except KeyboardInterrupt:
+            raise
+        except BaseException:  # a __repr__ may even skip
             return type(value).__name__
 
     def _convert(self, value: Any, depth: int) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import paths, streams
+from . import streams
 from .collect import facts
 from .collect.catalogue import Catalogue
 from .collect.collection import Collection
@@ -18,14 +18,14 @@ from .collect.supply import Supply
 from .execute import coverage, overrides
 from .execute.executor import Executor
 from .execute.observer import Observer
-from .fork import forking, lazy_cuda, safety
+from .fork import forking, lazy_cuda, safety, session_safety
 from .guards import declared, lifting
 from .job import Describe, Lift, Simulate, WatchCalls
 from .link import Link
 from .probes.calls import CallProbe
 from .probes.challenge import ChallengeProbe
 from .probes.cuda_state import CudaProbe
-from .protocol import Ready, Refused, Unforkable
+from .protocol import Ready, Refused, RunCases, Unforkable
 from .results import Facts
 
 _COLLECTION_THRESHOLD = 100_003
@@ -84,10 +84,11 @@ class Session:
         yield
         if gc.get_threshold()[0] == _COLLECTION_THRESHOLD:
             gc.set_threshold(*thresholds)
-        gc.freeze()
+            if gc.isenabled():  # a test that looks for leaks must not find the garbage that was put off
+                gc.collect()
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        if self._may_be_forked and (_session_obstacle(collector.config) or safety.evident_obstacle()):
+        if self._may_be_forked and self._evident_obstacle(collector.config):
             self._may_be_forked = False
             self._link.send(Unforkable())
 
@@ -100,14 +101,16 @@ class Session:
         lazy_cuda.end()
         streams.name_capture_files(link, capture)
         self.ready = True
-        obstacle = (_session_obstacle(config) or safety.obstacle(link)) if link.job.role == "template" else None
+        obstacle = (self._evident_obstacle(config) or safety.obstacle(link)) if link.job.role == "template" else None
         link.send(Ready(obstacle, learnt))
 
         while (order := forking.serve(link, lifting.prepare)) is None:
             streams.name_capture_files(link, capture)
             config.pluginmanager.set_blocked("nfplugin")  # the template saves the list of cases
+            overrides.separate_basetemp(config, link)
             link.send(Ready())
-        overrides.separate_basetemp(config, link)
+        if isinstance(order, RunCases):
+            lazy_cuda.catch_up()
         if lift := link.job.settings.find(Lift):
             config.pluginmanager.register(guard := lifting.LiftedGuard(lift))
             self.observer.probes.append(ChallengeProbe(guard))
@@ -126,13 +129,5 @@ class Session:
             facts.gather(learnt, asked, catalogue, list(self.collection.files), config)
         return learnt
 
-
-def _session_obstacle(config: pytest.Config) -> str | None:
-    """Why the session that pytest has begun cannot be shared by forks."""
-    if coverage.is_measured(config):
-        return "coverage is being measured"
-    # What it ends was begun once, and the first fork to finish would end it for all.
-    for hook in ("pytest_sessionfinish", "pytest_unconfigure"):
-        if conftest := overrides.conftest_with(config, hook):
-            return f"{paths.shown(conftest)} implements {hook}"
-    return None
+    def _evident_obstacle(self, config: pytest.Config) -> str | None:
+        return session_safety.obstacle(config, self.collection.files) or safety.evident_obstacle()

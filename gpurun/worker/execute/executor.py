@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import collections
+import os
 from collections.abc import Mapping
-from os import getpid
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -41,7 +41,6 @@ class Executor:
         self._chosen = False  # whether the head of the queue is settled as the next case
         self._kept_for: pytest.Item | None = None  # the case whose wider fixtures are still up
         self._watching_hooks = False
-        self._pid = getpid()
 
     def run(self, order: object) -> None:
         self._accept(order)
@@ -55,6 +54,8 @@ class Executor:
                 # The session is over for pytest. The run is not: another worker takes the rest.
                 self._link.send(Finished(key, self._observer.abandon(self._items[key], error)))
                 raise
+            if self._link.is_inherited and result and result.outcome in FAILURES:
+                os._exit(pytest.ExitCode.TESTS_FAILED)  # its parent may be waiting to hear that
             self._link.send(Finished(key, result))
             if self._must_check_in(result):
                 self._ask(keep=1 if self._chosen else 0)
@@ -81,7 +82,7 @@ class Executor:
         return self._observer.finish(item)
 
     def _before_hook(self, name: str, implementations: object, arguments: Any) -> None:
-        if name == "pytest_runtest_teardown" and getpid() == self._pid:
+        if name == "pytest_runtest_teardown" and not self._link.is_inherited:
             arguments["nextitem"] = self._what_stays_up(arguments["item"])
         elif name == "pytest_runtest_setup" and self._kept_for:
             kept_for, self._kept_for = self._kept_for, None

@@ -51,8 +51,13 @@ def deciding_report(reports: Sequence[Any]) -> Any:
 
 def _sort(reports: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
     """Those on subtests, and those on the case's own phases."""
-    subtests = [report for report in reports if hasattr(report, "context")]
-    return subtests, {report.when: report for report in reports if not hasattr(report, "context")}
+    subtests = [report for report in reports if is_subtest(report)]
+    return subtests, {report.when: report for report in reports if not is_subtest(report)}
+
+
+def is_subtest(report: object) -> bool:
+    """By its class, which is pytest's own or pytest-subtests'. Any plugin may set attributes on a report."""
+    return type(report).__name__.lower() == "subtestreport"
 
 
 def skip_message(report: Any) -> str:

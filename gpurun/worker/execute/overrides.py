@@ -44,6 +44,11 @@ class Overrides:
             option.randomly_seed = tests.seed
         yield
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> Generator[None]:
+        separate_basetemp(session.config, self._link)
+        yield
+
     def _take_over(self, options: argparse.Namespace) -> None:
         for name, value in _TAKEN_OVER.items():
             if hasattr(options, name):

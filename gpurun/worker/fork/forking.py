@@ -11,10 +11,11 @@ import sys
 import warnings
 from collections.abc import Callable
 
-from .. import streams
+from .. import process_group, streams
 from ..job import Job
 from ..link import Link
 from ..protocol import MARKER, Exited, Fork, RunCases, Stop
+from . import inheritance
 
 _forked = False
 
@@ -36,11 +37,12 @@ def serve(link: Link, prepare: Callable[[Job], object] = id) -> RunCases | Stop 
         if not isinstance(order, Fork):
             return order
         prepare(order.job)
-        gc.freeze()  # or each child's collector would copy every page
+        restore = inheritance.before_fork()
         if pid := fork():
             children[pid] = order.job.name
         else:
             _become(link, order.job)
+            restore()
             return None
 
 
@@ -57,9 +59,8 @@ def _reap(link: Link, children: dict[int, str]) -> None:
 def _become(link: Link, job: Job) -> None:
     global _forked
     _forked = True
-    os.setsid()
+    process_group.enter(job)
     os.environ[MARKER] = job.name
-    atexit._clear()  # what the parent set up is the parent's to clean up
     os.close(link.descriptor)
     link.connect(job)
     streams.open_log(link)

@@ -2,6 +2,7 @@
 
 Most suites ask torch for the GPU's capability at import, which forbids CUDA in any later fork. Here a
 throwaway child asks the real torch instead, so the answers are the ones that the suite would have got.
+Each process that goes on to run cases first asks the same questions itself, and so is where pytest would be.
 """
 
 from __future__ import annotations
@@ -18,16 +19,26 @@ from .. import cuda, imports
 from . import forking
 
 _QUERIES = ("is_available", "current_device", "get_device_capability", "get_device_name", "is_bf16_supported")
+_READ_AT_START = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING")
 _Question = Callable[[], Any]
 _deferring = False
 _answers: dict[str, Any] = {}
 _originals: list[tuple[ModuleType, str, Callable[..., Any]]] = []
+_put_off: dict[str, _Question] = {}  # what the suite has asked, and only a child has answered
 
 
 def begin() -> None:
     global _deferring
     _deferring = True
     imports.when_imported("torch.cuda", _patch)
+
+
+def catch_up() -> None:
+    """Asks in this process what was put off, which initialises CUDA if the suite's own questions would have."""
+    end()
+    while _put_off:
+        with contextlib.suppress(Exception):
+            _put_off.pop(next(iter(_put_off)))()
 
 
 def end() -> None:
@@ -52,7 +63,7 @@ def _patch(module: ModuleType) -> None:
                 return question()
             key = f"{name}{args or ''}{kwargs or ''}"
             if name not in _QUERIES:
-                return _Properties(key, question) if module.is_available() else question()
+                return _Properties(key, question)
             return _ask(key, question, usual)
 
         return wrapper
@@ -60,6 +71,21 @@ def _patch(module: ModuleType) -> None:
     for name, original in real.items():
         _originals.append((module, name, original))
         setattr(module, name, deferred(name))
+    for name in ("putenv", "unsetenv"):
+        _originals.append((os, name, getattr(os, name)))
+        setattr(os, name, _catching_up_first(getattr(os, name)))
+
+
+def _catching_up_first(change: Callable[..., None]) -> Callable[..., None]:
+    """CUDA reads its variables once, so a change after the first question must come too late for it."""
+
+    @functools.wraps(change)
+    def wrapper(name: bytes, *value: bytes) -> None:
+        if _deferring and _put_off and os.fsdecode(name) in _READ_AT_START:
+            catch_up()
+        change(name, *value)
+
+    return wrapper
 
 
 class _Properties:
@@ -67,6 +93,7 @@ class _Properties:
 
     def __init__(self, key: str, real: _Question) -> None:
         self._key, self._real = key, real
+        self.__getattr__("major")  # a device that does not exist is an error now, as it is with torch
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -87,8 +114,10 @@ def _ask(key: str, question: _Question, also: dict[str, _Question]) -> Any:
         return question()
     if key not in _answers:
         _answers.update(_in_a_child({**also, key: question}))
-    # What fails in the child is left to fail here, as it would have.
-    return _answers[key] if key in _answers else question()
+    if key not in _answers:  # what fails in the child is left to fail here, as it would have
+        return question()
+    _put_off[key] = question
+    return _answers[key]
 
 
 def _in_a_child(questions: dict[str, _Question]) -> dict[str, Any]:

@@ -4,50 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import functools
 import glob
 import logging
 import os
 import socket
 import stat
-import sys
-import tempfile
 import threading
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from .. import cuda, paths, streams
 from ..link import Link
-from . import forking
+from . import forking, inheritance
 
 # Threads that a child does not miss: by the module that started them, or by their native name.
 _IDLE_MODULES = ("pytest_rerunfailures", "tqdm")
 _IDLE_NATIVE = ("jemalloc_bg_thd",)
-_temporary: list[str] = []
-
-
-def watch_temporary_files() -> None:
-    """A scratch folder made at import is private under pytest, and would be shared between forks."""
-
-    def watched(make: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(make)
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            frame = sys._getframe(1)
-            while frame.f_back and frame.f_globals is vars(tempfile):
-                frame = frame.f_back
-            if paths.is_the_projects(frame.f_code.co_filename):
-                _temporary.append(paths.shown(frame.f_code.co_filename))
-            return make(*args, **kwargs)
-
-        return wrapper
-
-    tempfile.mkdtemp, tempfile.mkstemp = watched(tempfile.mkdtemp), watched(tempfile.mkstemp)
 
 
 def obstacle(link: Link) -> str | None:
     """Why this process must not be forked, if there is a reason."""
-    return evident_obstacle() or _threads() or _children() or _open_files(link)
+    return evident_obstacle() or _threads() or _children() or _open_files(link) or _shared_memory()
 
 
 def evident_obstacle() -> str | None:
@@ -56,7 +32,18 @@ def evident_obstacle() -> str | None:
         return "this system cannot show whether a fork is safe"
     if cuda.is_initialised():
         return "CUDA was initialised during collection"
-    return f"{_temporary[0]} made a temporary file or folder during collection" if _temporary else None
+    if source := next(filter(paths.is_the_projects, inheritance.temporary_files), None):
+        return f"{paths.shown(source)} made a temporary file or folder during collection"
+    return None
+
+
+def _shared_memory() -> str | None:
+    """An anonymous mmap, or a lock of multiprocessing's, is private under pytest and would be common to all forks."""
+    for mapping in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+        _, permissions, *_, name = mapping.split(maxsplit=5)
+        if permissions[1::2] == "ws" and not name.startswith("/dev/nvidia"):
+            return "memory that processes share was mapped during collection"
+    return None
 
 
 def _threads() -> str | None:

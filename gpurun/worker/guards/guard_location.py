@@ -13,6 +13,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .. import paths, syntax
+from ..pytest_compat import OutcomeException
 from ..serialize import serialize
 
 UNKNOWN: Any = object()
@@ -54,7 +55,7 @@ class Site:
                 index = self.look_up(node.slice)
                 return owner[index] if not isinstance(owner, dict) or index in owner else UNKNOWN
             return ast.literal_eval(node)
-        except Exception:
+        except (Exception, OutcomeException):
             return UNKNOWN
 
     def values(self, condition: ast.AST) -> dict[str, Any]:

@@ -60,7 +60,6 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 @functools.cache
 def _functions_in(path: str) -> list[FunctionType]:
-    gc.unfreeze()
     return [one for one in gc.get_objects() if type(one) is FunctionType and one.__code__.co_filename == path]
 
 

@@ -1,0 +1,76 @@
+"""Notes what a process does to itself before it is forked, so that each fork can be made like a fresh process."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import random
+import sys
+import tempfile
+import weakref
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+temporary_files: dict[str, None] = {}  # the source files that made one
+exit_handlers: dict[str, list[Callable[..., object]]] = defaultdict(list)  # by the source file that registered them
+_seeded = False
+
+
+def watch() -> None:
+    for module, name, note in (
+        (tempfile, "mkdtemp", _note_temporary_file),
+        (tempfile, "mkstemp", _note_temporary_file),
+        (atexit, "register", _note_exit_handler),
+        (random, "seed", _note_seed),
+        (random, "setstate", _note_seed),
+    ):
+        setattr(module, name, _noting(getattr(module, name), note))
+
+
+def _noting(real: Callable[..., Any], note: Callable[[str, Any], None]) -> Callable[..., Any]:
+    """`note` gets the caller's file and the first argument."""
+
+    @functools.wraps(real)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals is vars(tempfile):
+            frame = frame.f_back
+        note(frame.f_code.co_filename, next(iter((*args, *kwargs.values())), None))
+        return real(*args, **kwargs)
+
+    return wrapper
+
+
+def _note_temporary_file(source: str, _: object) -> None:
+    temporary_files[source] = None
+
+
+def _note_exit_handler(source: str, handler: Callable[..., object]) -> None:
+    exit_handlers[source].append(handler)
+
+
+def _note_seed(source: str, seed: object) -> None:
+    global _seeded
+    _seeded = seed is not None
+
+
+def before_fork() -> Callable[[], None]:
+    """Returns what the child is to call."""
+    state = random.getstate() if _seeded else None
+
+    def in_the_child() -> None:
+        if state:  # Python reseeds a fork. That is right only where nobody chose the seed.
+            random.setstate(state)
+        _leave_cleaning_up_to_the_parent()
+
+    return in_the_child
+
+
+def _leave_cleaning_up_to_the_parent() -> None:
+    """A library's scratch folder is shared by all forks. Other exit handlers run in each, on its own data."""
+    for source in temporary_files:
+        for handler in exit_handlers.get(source, ()):
+            atexit.unregister(handler)
+    for finalizer in list(vars(weakref.finalize)["_registry"]):
+        finalizer.atexit = False

@@ -1,0 +1,28 @@
+"""Decides whether forks can share the session that pytest has begun."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+import pytest
+
+from .. import hooks, paths, pytest_compat
+from ..execute import coverage
+from . import inheritance
+
+# What these end was begun once, and the first fork to finish would end it for all.
+_ENDING_HOOKS = ("pytest_sessionfinish", "pytest_unconfigure", "pytest_runtestloop")
+
+
+def obstacle(config: pytest.Config, test_files: Container[str]) -> str | None:
+    if coverage.is_measured(config):
+        return "coverage is being measured"
+    for hook in _ENDING_HOOKS:
+        if source := next(filter(hooks.is_the_projects, hooks.sources(config, hook)), None):
+            return f"{paths.shown(source)} implements {hook}"
+    for source in inheritance.exit_handlers:
+        if source in test_files or source.endswith("conftest.py"):
+            return f"{paths.shown(source)} registered an exit handler"
+    if pytest_compat.has_made_basetemp(config):
+        return "pytest's base temporary folder was made during collection"
+    return None
