@@ -1,4 +1,4 @@
-"""How time and memory grow: `python benchmarks/scale.py cases|merge|page`."""
+"""How time and memory grow: `python benchmarks/scale.py cases|merge|page|guards|shards`."""
 
 import argparse
 import json
@@ -24,6 +24,12 @@ MATRIX = f"""
 tests = "test_cases.py"
 axes = {{ cp_size = {list(range(10))}, stripe_size = {list(range(10))} }}
 skip = [{{ when = "cp_size * stripe_size > 50" }}]
+"""
+GUARDED = """
+def test_{n}():
+    if {n} >= 0:
+        pytest.skip("not here")
+    assert {n} < 0
 """
 # The supervisor, made to end with its own peak memory, which leaves out the workers'.
 MEASURED = [
@@ -70,6 +76,30 @@ def merge(folder: Path) -> None:
     measure("merge, 8 × 100,000 cases", ["report", "--fleet", "fleet", "--json", "merged.json"], folder)
 
 
+def guards(folder: Path) -> None:
+    seconds = []
+    for count in (60, 600):
+        (folder / "test_guards.py").write_text("import pytest\n" + "".join(GUARDED.format(n=n) for n in range(count)))
+        seconds.append(measure(f"audit, {count} guards", ["audit", "test_guards.py", "--allow-empty"], folder))
+    print(f"  600 / 60: {seconds[1] / seconds[0]:.1f}")
+
+
+def shards(folder: Path) -> None:
+    """Ten cases to a shard, so that ten times the shards are ten times the input."""
+    seconds = []
+    for count in (100, 1000):
+        write_suite(folder, 10 * count)
+        run(Command([*GPURUN, "matrix.toml", "--shard", "1/1", "--json", "report.json"]), folder)
+        whole, parts = json.loads((folder / "report.json").read_text()), folder / str(count)
+        parts.mkdir()
+        for number in range(count):
+            its_run = whole["runs"][0] | {"id": str(number), "shard": {"number": number + 1, "of": count}}
+            part = whole | {"runs": [its_run], "cases": whole["cases"][number::count], "guards": []}
+            (parts / f"{number}.json").write_text(json.dumps(part))
+        seconds.append(measure(f"merge, {count:,} shards", ["report", parts.name], folder))
+    print(f"  1,000 / 100: {seconds[1] / seconds[0]:.1f}")
+
+
 def page(folder: Path) -> None:
     from playwright.sync_api import sync_playwright
 
@@ -89,7 +119,7 @@ def page(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    work = {function.__name__: function for function in (cases, merge, page)}
+    work = {function.__name__: function for function in (cases, merge, page, guards, shards)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=work)
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from operator import attrgetter
 
+from gpurun.audit import levels
 from gpurun.audit.causes import grouped
 from gpurun.audit.checks.baseline import mark_known
 from gpurun.audit.index import ReportIndex
@@ -17,6 +18,7 @@ def conclude(report: Report, baseline: Report | None = None, *, allow_empty: boo
     _enforce_quotas(index)
     if baseline:
         mark_known(report, baseline)
+        levels.remember_known(report, baseline)
     report.guards = _guards(report)
     report.findings = sorted(_findings(index), key=lambda finding: (finding.severity != "error", -finding.count))
     report.problems = list(dict.fromkeys([*report.problems, *(text for run in report.runs for text in run.problems)]))
@@ -48,8 +50,9 @@ def _findings(index: ReportIndex) -> list[Finding]:
         for kind in KINDS.values()
         if isinstance(kind.source, FromCases) or (isinstance(kind.source, FromBaseline) and index.baseline)
     }
-    drawn = [cause.as_finding(kind.name, kind.level) for kind, check in checks.items() for cause in check(index)]
-    return drawn + [finding for finding in index.report.findings if KINDS.get(finding.kind) not in checks]
+    drawn = [finding for kind, check in checks.items() for finding in levels.draw(kind, check, index)]
+    carried = (finding for finding in index.report.findings if KINDS.get(finding.kind) not in checks)
+    return drawn + [kept for finding in carried for kept in levels.reconsider(finding, index)]
 
 
 def _enforce_quotas(index: ReportIndex) -> None:
@@ -81,7 +84,7 @@ def _summary(report: Report) -> dict[str, int]:
 
 def _exit_code(report: Report, allow_empty: bool) -> Exit:
     runs = report.runs
-    if len(runs) == 1 and runs[0].interrupted:
+    if report.interrupted or (len(runs) == 1 and runs[0].interrupted):
         return Exit.INTERRUPTED
     if report.problems or any(run.interrupted for run in runs):
         return Exit.INCOMPLETE

@@ -1,5 +1,6 @@
 """A report as checks look into it: what a group of cases has in common, and how to rerun one of them."""
 
+import copy
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -16,6 +17,7 @@ class ReportIndex:
     def __init__(self, report: Report, baseline: Report | None = None) -> None:
         self.report, self.baseline = report, baseline
         self.suites = report.suites
+        self.admits: Callable[[Case], bool] | None = None  # for a view of some of the cases
         self._rules = {(run.machine, s.name): s.rules for run in report.runs for s in run.suites if s.selected}
 
     @cached_property
@@ -30,10 +32,22 @@ class ReportIndex:
         """By the position of a case that skipped."""
         return {position: guard for guard in self.report.guards for position in guard.cases}
 
+    @cached_property
+    def representatives(self) -> list[Case]:
+        """One case for each way in which a kind of finding may have another level."""
+        return list({(case.suite, case.ignored, case.known_kinds): case for case in self.report.cases}.values())
+
+    def among(self, admits: Callable[[Case], bool]) -> "ReportIndex":
+        """A view in which `where` finds only some of the cases."""
+        view = copy.copy(self)
+        view.admits = admits
+        return view
+
     def where(self, holds: Callable[[Case], object], among: Iterable[int] | None = None) -> list[int]:
         """The positions of the cases for which something holds."""
         cases = self.report.cases
-        return [n for n in (range(len(cases)) if among is None else among) if holds(cases[n])]
+        found = [n for n in (range(len(cases)) if among is None else among) if holds(cases[n])]
+        return [n for n in found if self.admits(cases[n])] if self.admits else found
 
     def at(self, positions: Iterable[int]) -> list[Case]:
         return [self.report.cases[position] for position in positions]
@@ -72,10 +86,10 @@ class ReportIndex:
         if not suite or case.verdict in ("missing", "elsewhere"):
             return None
         machine = self.report.machines[case.machine]
-        plain = suite.standalone and "0x" not in case.nodeid and "gpus" not in case.cell
+        plain = suite.standalone and not case.added_by and "0x" not in case.nodeid and "gpus" not in case.cell
         if suite.matrix and (machine.simulated or not plain or case.verdict == "wrong_path"):
             start = ["simulate", suite.matrix, "--as", machine.architecture] if machine.simulated else [suite.matrix]
-            return shlex.join(["gpurun", *start, "--case", case.id])
+            return shlex.join(["gpurun", *start, "--case", case.added_by or case.id])
         env, options, target = [], [], [case.nodeid]
         for axis in (axis for axis in suite.axes if axis.name in case.cell):
             if axis.kind == "env":
@@ -85,7 +99,7 @@ class ReportIndex:
         if case.file.partition("/")[0] in suite.installed:
             module = case.file.removesuffix(".py").replace("/", ".")
             target = ["--pyargs", module + case.nodeid.removeprefix(case.file)]
-        command = " ".join([*env, shlex.join(["pytest", *options, *target])])
+        command = " ".join([*env, shlex.join(["pytest", *target, *options])])
         return command if suite.root == "." else f"(cd {shlex.quote(suite.root)} && {command})"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from gpurun.audit.causes import Cause
-from gpurun.audit.checks import baseline, cases, fleet, guards, whole_run
+from gpurun.audit.checks import baseline, cases, fleet, guards, outcomes, sessions, whole_run
 from gpurun.audit.checks.whole_run import RunFacts
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Severity
@@ -37,27 +37,45 @@ class Kind:
     level: Severity
     title: str
     source: FromCases | FromBaseline | FromRun
+    fixed: str | None = None  # if its level cannot be lowered, what to do instead
+    ratchets: bool = False  # it stays a warning for a test that has it in the baseline
+    about_tests: bool = True  # so that an [[ignore]] can say which
 
 
+_RULES = "To accept such cases, write a [[skip]], [[allow]] or [[exclude]] rule, or use a baseline."
+_RED = "Plain pytest would be red too."
+
+
+# fmt: off
 _TABLE = (
-    Kind("skipped_wrongly", "error", "{cases} skipped wrongly", FromCases(guards.wrong_skips)),
-    Kind("ran_wrongly", "error", "{cases} ran wrongly", FromCases(cases.wrong_runs)),
-    Kind("wrong_path", "error", "{cases} passed on the wrong path", FromCases(cases.wrong_paths)),
-    Kind("missing", "error", "{cases} missing", FromCases(cases.missing)),
-    Kind("not_run", "error", "{cases} never began", FromCases(cases.never_began)),
+    Kind("skipped_wrongly", "error", "{cases} skipped wrongly", FromCases(guards.wrong_skips), fixed=_RULES),
+    Kind("ran_wrongly", "error", "{cases} ran wrongly", FromCases(cases.wrong_runs), fixed=_RULES),
+    Kind("wrong_path", "error", "{cases} passed on the wrong path", FromCases(cases.wrong_paths), fixed=_RULES),
+    Kind("missing", "error", "{cases} missing", FromCases(cases.missing), fixed=_RULES),
+    Kind("not_run", "error", "{cases} never began", FromCases(cases.never_began), fixed=_RULES),
+    Kind("session_failed", "error", "pytest's session failed", FromCases(sessions.failed), fixed=_RED),
+    Kind("flaky", "warning", "{cases} passed only when run again", FromCases(outcomes.flaky), ratchets=True),
+    Kind("unexpected_pass", "warning", "{cases} passed unexpectedly",
+         FromCases(outcomes.unexpected_passes), ratchets=True),
+    Kind("stopped_passing", "warning", "{cases} stopped passing",
+         FromBaseline(baseline.stopped_passing), ratchets=True),
     Kind("needless_skip", "warning", "{cases} skipped needlessly", FromCases(guards.needless_skips)),
     Kind("never_ran", "error", "{cases} ran on no machine", FromCases(fleet.never_ran)),
-    Kind("missing_architecture", "error", "Missing architecture", FromCases(fleet.missing_architectures)),
+    Kind("missing_architecture", "error", "Missing architecture",
+         FromCases(fleet.missing_architectures), about_tests=False),
     Kind("stopped_running", "error", "{cases} stopped running", FromBaseline(baseline.stopped_running)),
-    Kind("rule_error", "error", "A rule failed on {cases}", FromRun(whole_run.noticed("rule_error"))),
+    Kind("rule_error", "error", "A rule failed on {cases}",
+         FromRun(whole_run.noticed("rule_error")), about_tests=False),
     Kind("outside_axes", "warning", "{cases} outside the axes", FromRun(whole_run.noticed("outside_axes"))),
-    Kind("unused_rule", "warning", "Unused rule", FromRun(whole_run.noticed("unused_rule"))),
-    Kind("expired_rule", "warning", "Expired rule", FromRun(whole_run.noticed("expired_rule"))),
-    Kind("unknown_architecture", "warning", "Unknown architecture", FromRun(whole_run.unknown_architecture)),
-    Kind("unclean_exit", "warning", "Unclean exit", FromRun(whole_run.unclean_exits)),
-    Kind("low_coverage", "error", "Low coverage", FromRun(whole_run.low_coverage)),
+    Kind("unused_rule", "warning", "Unused rule", FromRun(whole_run.noticed("unused_rule")), about_tests=False),
+    Kind("expired_rule", "warning", "Expired rule", FromRun(whole_run.noticed("expired_rule")), about_tests=False),
+    Kind("unknown_architecture", "warning", "Unknown architecture",
+         FromRun(whole_run.unknown_architecture), about_tests=False),
+    Kind("unclean_exit", "warning", "Unclean exit", FromRun(whole_run.unclean_exits), about_tests=False),
+    Kind("low_coverage", "error", "Low coverage", FromRun(whole_run.low_coverage), fixed=_RED),
     Kind("unlisted_file", "error", "Unlisted file", FromRun(whole_run.unlisted_files)),
 )
+# fmt: on
 KINDS = {kind.name: kind for kind in _TABLE}
 
 

@@ -1,11 +1,11 @@
 """Merges the reports of shards and machines into one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import gpurun
-from gpurun.audit import kinds
+from gpurun.audit import kinds, warnings
 from gpurun.audit.report import FORMAT, Case, Finding, Report, Run
 from gpurun.base.errors import InputError
 from gpurun.base.words import listed
@@ -33,15 +33,18 @@ def merge(reports: Sequence[tuple[str, Report]], *, whole: bool = True) -> Repor
     parts = [part for file, report in reports for part in _parts(file, report)]
     _refuse_repeats(parts)
     for number, group in enumerate(_by_machine(parts) if whole else [[part] for part in parts]):
-        merged.problems += _lost_shards(group) if whole else []
+        merged.problems += _lost_shards(group) + _disagreements(group) if whole else []
         merged.machines.append(group[0].machine)
+        cases = []
         for part in sorted(group, key=lambda part: [shard.number for shard in part.shards]):
             for one in part.runs:
                 one.machine = number
             for case in part.cases:
                 case.machine = number
             merged.runs += part.runs
-            merged.cases += part.cases
+            cases += part.cases
+        merged.cases += _each_once(cases) if group[1:] else cases
+    merged.warnings = warnings.together(group for _, report in reports for group in report.warnings)
     merged.guards = [guard for _, report in reports for guard in report.guards]
     merged.problems += [
         f"{part.file} is of a run that was interrupted." for part in parts if any(r.interrupted for r in part.runs)
@@ -76,10 +79,11 @@ def _by_machine(parts: list[_Part]) -> list[list[_Part]]:
     for pool in pools.values():
         # Two kinds of machine with one architecture may each have run all the shards.
         models: dict[Hashable, list[_Part]] = defaultdict(list)
+        repeat = _repeated_shard(pool)
         for part in pool:
-            models[part.machine.title if _repeated_shard(pool) else None].append(part)
+            models[part.machine.title if repeat else None].append(part)
         whole = all(not _repeated_shard(group) and not _lost_shards(group) for group in models.values())
-        if (repeat := _repeated_shard(pool)) and not whole:
+        if repeat and not whole:
             files = listed(part.file for part in pool if repeat in part.shards)
             raise InputError(f"Shard {repeat} of {pool[0].machine.architecture} is given twice: {files}. Keep one.")
         for group in models.values():
@@ -94,8 +98,8 @@ def _division(part: _Part) -> Hashable:
 
 
 def _repeated_shard(group: list[_Part]) -> Shard | None:
-    shards = [shard for part in group for shard in part.shards]
-    return next((shard for n, shard in enumerate(shards) if shard in shards[:n]), None)
+    counts = Counter(shard for part in group for shard in part.shards)
+    return next((shard for shard, count in counts.items() if count > 1), None)
 
 
 def _refuse_mixed_versions(group: list[_Part]) -> None:
@@ -119,6 +123,32 @@ def _lost_shards(group: list[_Part]) -> list[str]:
     return [f"The merge lacks shard {listed(lost, 50)} of {group[0].machine.architecture}."] if lost else []
 
 
+def _disagreements(group: list[_Part]) -> list[str]:
+    """A case that only some shards collected may belong to one that did not, and then it ran nowhere."""
+    known = [(part, run) for part in group for run in part.runs if run.collected]
+    for part, run in known[1:]:
+        first_part, first = known[0]
+        if run.collected != first.collected:
+            ours, theirs = (
+                {(f, c) for files in one.collected.values() for f, c in files.items()} for one in (first, run)
+            )
+            return [
+                f"{first_part.file} (shard {first.shard}) and {part.file} (shard {run.shard}) collected different cases"
+                f" in {listed(sorted({file for file, _ in ours ^ theirs}))}, so some may have run in no shard."
+                " Run all shards from one commit, with the same packages and variables."
+            ]
+    return []
+
+
+def _each_once(cases: list[Case]) -> list[Case]:
+    """Every shard reports a file that it could not load. A failure in any of them counts."""
+    by_id: dict[str, Case] = {}
+    for case in cases:
+        if case.failed > by_id.setdefault(case.id, case).failed:
+            by_id[case.id] = case
+    return list(by_id.values())
+
+
 def _carried(reports: Sequence[tuple[str, Report]]) -> list[Finding]:
     """Findings that cannot be drawn again from the cases, each once."""
     carried: dict[Hashable, Finding] = {}
@@ -126,6 +156,9 @@ def _carried(reports: Sequence[tuple[str, Report]]) -> list[Finding]:
         if not kinds.follows_from_cases(finding.kind):
             finding.cases = []
             key = finding.kind, finding.suite, finding.file, finding.line, finding.message
-            if (first := carried.setdefault(key, finding)) is not finding and finding.kind == "stopped_running":
+            if (first := carried.setdefault(key, finding)) is not finding and finding.kind in (
+                "stopped_running",
+                "stopped_passing",
+            ):
                 first.count += finding.count
     return list(carried.values())

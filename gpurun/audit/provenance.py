@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpurun.audit.report import AxisInfo, Command, Guard, RuleInfo, Run, SuiteInfo
+from gpurun.audit.report import AxisInfo, Command, Failure, Guard, RuleInfo, Run, SessionFailure, SuiteInfo
 from gpurun.base import files
+from gpurun.matrix.levels import Level
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import Plan
@@ -51,7 +52,25 @@ def describe_run(occasion: Occasion, plan: Plan, seen: Observations, guards: Seq
         problems=seen.problems,
         notes=seen.notes,
         coverage=(seen.coverage.text.strip() or None) if seen.coverage else None,
+        session_failures=_session_failures(plan, seen) if occasion.command in ("run", "audit") else [],
+        collected=_checksums(plan) if selection.shard else {},
     )
+
+
+def _session_failures(plan: Plan, seen: Observations) -> list[SessionFailure]:
+    with_cases = set() if seen.interrupted or seen.halted else {case.variant for case in plan.cases if case.is_runnable}
+    return [
+        SessionFailure(variant.suite.name, Failure(one.message or "", one.file, one.line, one.detail or one.output))
+        for variant, sessions in seen.sessions.items()
+        for one in sessions.failures(had_cases=variant in with_cases)
+    ]
+
+
+def _checksums(plan: Plan) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for (suite, file), checksum in plan.checksums.items():
+        found.setdefault(suite, {})[file] = f"{checksum % 2**64:x}"
+    return found
 
 
 def _describe_suite(suite: Suite, selection: Selection, plan: Plan, guards: Sequence[Guard]) -> SuiteInfo:
@@ -73,7 +92,13 @@ def _describe_suite(suite: Suite, selection: Selection, plan: Plan, guards: Sequ
         rules=[_describe_rule(rule, suite, plan) for rule in suite.rules],
         tests_at=_position(suite, "tests"),
         architectures_at=_position(suite, "architecture"),
+        severity=_levels(suite),
     )
+
+
+def _levels(suite: Suite) -> dict[str, Level]:
+    ignored: dict[str, Level] = {kind: "off" for rule in suite.rules if rule.is_unconditional for kind in rule.kinds}
+    return {kind: setting.level for kind, setting in suite.severity.items()} | ignored
 
 
 def _describe_rule(rule: Rule, suite: Suite, plan: Plan) -> RuleInfo:

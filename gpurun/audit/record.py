@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import gpurun
-from gpurun.audit import simulated, verdicts
+from gpurun.audit import simulated, verdicts, warnings
 from gpurun.audit.checks.whole_run import RunFacts
 from gpurun.audit.kinds import KINDS, FromRun
 from gpurun.audit.provenance import Occasion, describe_run
-from gpurun.audit.report import FORMAT, Case, Failure, Finding, Guard, Rank, Report, Skip
+from gpurun.audit.report import FORMAT, Case, CaseAttempt, Failure, Finding, Guard, Rank, Report, Skip, Xfail
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
 from gpurun.plan.attempts import Attempt, challenge_results, own, own_result
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
+from gpurun.worker.evidence import XfailMark
 from gpurun.worker.results import FAILURES, Result, bounded
 
 
@@ -31,7 +32,10 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
     guards = [Guard(*place, "", None, source, []) for place, source in sources.items()]
     findings = _findings(RunFacts(plan, seen, unlisted))
     run = describe_run(occasion, plan, seen, guards)
-    return Report(FORMAT, 0, [plan.machine], {}, cases, findings, guards, [run], version=gpurun.__version__)
+    report = Report(FORMAT, 0, [plan.machine], {}, cases, findings, guards, [run], version=gpurun.__version__)
+    if occasion.command != "simulate":  # whose warnings are this host's
+        report.warnings, run.warning_limits = warnings.of_run(plan, seen)
+    return report
 
 
 def _case(
@@ -60,25 +64,27 @@ def _case(
         line=planned.function.line if planned.function else None,
         rules=tuple(positions[rule] for rule in decision.rules) if decision.rules else (),
         why=decision.why,
+        added_by=planned.added_by,
+        ignored=planned.ignored,
     )
     if result:
         if guard := result.guard:
             case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
         _add_result(case, simulated.as_reported(result) if occasion.command == "simulate" else result)
-        case.note = (
-            note
-            or (_about_attempts(own(attempts), planned) if attempts[1:] and not result.poisoned else None)
-            or case.note
-        )
+    if attempts[1:] and (made := own(attempts))[1:]:
+        case.attempts = list(map(_attempt, made))
+        case.note = case.note or _about_attempts(made, planned)
+    case.note = note or case.note
     return case
 
 
 def _add_result(case: Case, result: Result) -> None:
     case.outcome, case.duration = result.outcome, result.duration
     case.note, case.output = result.note, result.output
-    if result.outcome in FAILURES:
-        case.failure = Failure(result.message or result.outcome, result.file, result.line, result.detail)
-    elif result.outcome == "not_run" and result.message:
+    case.failure = _failure(result)
+    if mark := result.evidence.find(XfailMark):
+        case.xfail = Xfail(mark.reason, mark.file, mark.line)
+    if result.outcome == "not_run" and result.message:
         case.why = result.message
     if result.poisoned:
         case.note = "It left the CUDA context unusable, so its worker was replaced."
@@ -86,9 +92,21 @@ def _add_result(case: Case, result: Result) -> None:
         case.ranks = [_rank(number, one) for number, one in enumerate(result.ranks)]
 
 
+def _failure(result: Result) -> Failure | None:
+    if result.outcome not in FAILURES:
+        return None
+    return Failure(result.message or result.outcome, result.file, result.line, result.detail)
+
+
+def _attempt(attempt: Attempt) -> CaseAttempt:
+    if result := attempt.result:
+        return CaseAttempt(attempt.reason, result.outcome, result.duration, _failure(result))
+    return CaseAttempt(attempt.reason, "not_run", None, None)
+
+
 def _about_attempts(attempts: Sequence[Attempt], planned: PlannedCase) -> str | None:
     last = attempts[-1]
-    if any(attempt.reason == "alone" for attempt in attempts):
+    if any(attempt.reason == "alone" and attempt.result for attempt in attempts):
         return "It ran out of memory beside other cases, and was run again alone."
     if last.turn > 1 and last.result and last.result.outcome != "passed":
         return f"On run {last.turn} of {planned.variant.suite.repeat}."

@@ -1,5 +1,6 @@
 """The report, as it is saved. Within a format, fields may be added but never removed or redefined."""
 
+import itertools
 import posixpath
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -9,9 +10,10 @@ import msgspec
 from gpurun.base import documents, limits
 from gpurun.base.errors import InputError
 from gpurun.hardware.machine import Machine
+from gpurun.matrix.levels import Level
 from gpurun.plan.model import Expected, Extent
 from gpurun.plan.selection import Shard
-from gpurun.worker.results import FAILURES, Outcome
+from gpurun.worker.results import FAILURES, PASSES, Outcome
 
 FORMAT = 1
 Verdict = Literal[
@@ -57,6 +59,21 @@ class Rank(msgspec.Struct, omit_defaults=True, gc=False):
     output: str | None = None
 
 
+class CaseAttempt(msgspec.Struct, gc=False):
+    reason: str
+    outcome: Outcome
+    duration: float | None
+    failure: Failure | None
+
+
+class Xfail(msgspec.Struct, gc=False):
+    """The mark under which a case ran."""
+
+    message: str
+    file: str | None
+    line: int | None
+
+
 class Case(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     suite: str
@@ -79,6 +96,11 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     output: str | None = None
     ranks: list[Rank] | None = None
     known: bool = False  # the baseline has the same verdict
+    attempts: list[CaseAttempt] | None = None  # where it was run more than once
+    xfail: Xfail | None = None
+    added_by: str | None = None  # the id of the case that added it to pytest's session
+    ignored: tuple[str, ...] = ()  # kinds of finding, by [[ignore]]
+    known_kinds: tuple[str, ...] = ()  # those that the baseline has for the same test
 
     @property
     def file(self) -> str:
@@ -97,6 +119,14 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def failed(self) -> bool:
         return self.outcome in FAILURES
+
+    @property
+    def flaky_failure(self) -> Failure | None:
+        """The first that a rerun has hidden. Running out of memory beside other cases is not the case's fault."""
+        if not self.attempts or self.outcome not in PASSES:
+            return None
+        hidden = (one.failure for one, following in itertools.pairwise(self.attempts) if following.reason == "plugin")
+        return next(filter(None, hidden), None)
 
     @property
     def is_red(self) -> bool:
@@ -130,6 +160,32 @@ class Guard(msgspec.Struct, omit_defaults=True):
     cases: list[int]
 
 
+class WarningGroup(msgspec.Struct, omit_defaults=True):
+    category: str
+    message: str
+    file: str
+    line: int
+    count: int
+    suite: str | None = None
+    example: str | None = None  # a node id
+    outside_cases: int = 0  # of the count, from collection and from hooks
+
+
+class WarningLimit(msgspec.Struct):
+    """pytest's --max-warnings for one variant, with what one run has used of it."""
+
+    suite: str
+    variant: str
+    most: int
+    in_cases: int
+    outside_cases: int
+
+
+class SessionFailure(msgspec.Struct):
+    suite: str
+    failure: Failure
+
+
 class RuleInfo(msgspec.Struct, omit_defaults=True):
     kind: str
     file: str
@@ -161,6 +217,7 @@ class SuiteInfo(msgspec.Struct, omit_defaults=True):
     rules: list[RuleInfo] = []
     tests_at: tuple[str | None, int | None] = (None, None)  # where the matrix says these
     architectures_at: tuple[str | None, int | None] = (None, None)
+    severity: dict[str, Level] = {}  # where it is not the kind's default
 
     def locate(self, file: str, *, in_repository: bool = False) -> str:
         """A file that is given from the suite's root, from the working folder or the repository's top."""
@@ -190,6 +247,9 @@ class Run(msgspec.Struct, omit_defaults=True):
     problems: list[str] = []
     notes: list[str] = []
     coverage: str | None = None
+    session_failures: list[SessionFailure] = []
+    warning_limits: list[WarningLimit] = []
+    collected: dict[str, dict[str, str]] = {}  # for a shard: a checksum of the cases of all shards, by suite and file
 
 
 class Report(msgspec.Struct):
@@ -204,6 +264,8 @@ class Report(msgspec.Struct):
     problems: list[str] = []  # why the report is incomplete
     fleet: bool = False
     version: str = ""  # of gpurun
+    warnings: list[WarningGroup] = []
+    interrupted: bool = False  # the command that made this report was, as it went through several runs
 
     @property
     def suites(self) -> dict[str, SuiteInfo]:

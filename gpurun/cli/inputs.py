@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpurun.audit import report
+from gpurun.audit import levels, report
 from gpurun.audit.report import Report
 from gpurun.base import files, limits
 from gpurun.base.errors import InputError
@@ -15,6 +15,7 @@ from gpurun.cli.options import Request
 from gpurun.hardware import nvml, profiles
 from gpurun.hardware.machine import Machine
 from gpurun.matrix import load, values
+from gpurun.matrix.levels import Level, level
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Matrix, Suite
 from gpurun.plan.selection import Selection, Shard, Wanted
@@ -99,7 +100,19 @@ def options(request: Request) -> Options:
         challenge=request.challenge,
         challenge_limit=request.challenge_limit,
         allow_empty=request.allow_empty,
+        severity=severity(request),
     )
+
+
+def severity(request: Request) -> dict[str, Level]:
+    given = {}
+    for text in _each(request.severity):
+        kind, equals, word = text.partition("=")
+        if not equals:
+            raise InputError(f"--severity {text}: give a kind and its level, as in --severity flaky=error.")
+        given[kind.strip()] = _converted(f"--severity {text}", word, level) or "error"
+    levels.check_option(given)
+    return given
 
 
 def baseline(request: Request) -> Report | None:

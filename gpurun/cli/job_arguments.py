@@ -22,6 +22,7 @@ def job_arguments(request: Request, job: SlurmJob) -> list[str]:
         "--challenge-timeout": request.challenge_timeout,
     }
     repeated = {"--suite": request.suites, "--tag": request.tags, "--axis": request.axes, "--case": request.cases}
+    repeated["--severity"] = request.severity
     pairs = [*valued.items(), *((name, value) for name, values in repeated.items() for value in values)]
     words = [word for name, value in pairs if value for word in (name, str(value))]
     flags = ["--resume", "--salvageable", *(["--challenge"] if request.challenge else [])]

@@ -41,6 +41,7 @@ class Request:
     fleet: bool = False
     allow_empty: bool = False
     baseline: str | None = None
+    severity: tuple[str, ...] = ()
     json: str | None = None
     junit_xml: str | None = None
     markdown: str | None = None
@@ -116,6 +117,9 @@ running = _group(
 judging = _group(
     click.option("--allow-empty", is_flag=True, help="Exit 0 if no case ran."),
     _file("--baseline", "A report whose findings are only warnings."),
+    click.option(
+        "--severity", multiple=True, metavar="KIND=LEVEL", help="Make a kind of finding error, warning or off."
+    ),
 )
 json = _file("--json", "Write JSON. A name ending in .gz is compressed, and - is standard output.")
 output = _group(

@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from gpurun.audit import levels
 from gpurun.audit.conclude import conclude
 from gpurun.audit.merge import merge
 from gpurun.audit.report import Command, Report
@@ -15,6 +16,7 @@ from gpurun.cli import inputs
 from gpurun.cli.options import Request
 from gpurun.cli.outputs import Outputs
 from gpurun.hardware import profiles
+from gpurun.matrix import load
 from gpurun.matrix.suite import Matrix
 from gpurun.plan.selection import Wanted
 from gpurun.reports import terminal
@@ -35,6 +37,7 @@ def audit(request: Request) -> int:
 def _run_here(command: Command, request: Request, matrices: list[Matrix]) -> int:
     outputs, baseline = Outputs(request), inputs.baseline(request)
     state = State(Path(files.portable(request.state_dir)))
+    state.refuse_if_foreign()
     pipeline = _pipeline(command, request, matrices, outputs, state)
     machine = inputs.this_machine(request)
     terminal.show_machine(outputs.screen, machine)
@@ -56,15 +59,13 @@ def _run_on_slurm(request: Request, matrices: list[Matrix]) -> int:
     if option := next(filter(local.get, local), None):
         raise InputError(f"{option} does not go with --slurm, where each job has its own machine and shard.")
     outputs, baseline = Outputs(request), inputs.baseline(request)
-    merged, interrupted = fleet_run.run(
+    merged = fleet_run.run(
         _pipeline("run", request, matrices, outputs),
         Path(request.state_dir),
         functools.partial(job_arguments, request),
         lambda subject, text: outputs.screen.line((f"{subject}: ", "bold"), text),
     )
-    concluded = conclude(merged, baseline, allow_empty=request.allow_empty)
-    concluded.exit_code = int(Exit.INTERRUPTED) if interrupted else concluded.exit_code
-    return outputs.publish(concluded)
+    return outputs.publish(conclude(merged, baseline, allow_empty=request.allow_empty))
 
 
 def _pipeline(
@@ -86,7 +87,7 @@ def _red(report: Report, before: Wanted) -> Wanted:
         if case.failed or n in flagged or (case.verdict == "not_run" and case.id in before.ids)
     ]
     paths = frozenset((case.suite, case.nodeid) for case in red if case.extent == "path")
-    return Wanted(frozenset(case.id for case in red), paths)
+    return Wanted(frozenset(case.added_by or case.id for case in red), paths)
 
 
 def init(request: Request, output: str) -> int:
@@ -110,8 +111,11 @@ def init(request: Request, output: str) -> int:
     _refuse_to_overwrite(target)
     files.write(target, text.encode())
     outputs.write(seen)
-    terminal.show_start(outputs.screen, seen, output)
-    return Exit.FAILED if seen.exit_code == Exit.FAILED else Exit.CLEAN
+    checked = conclude(pipeline.judge_again(load.load(target), machine))
+    left = [finding for finding in checked.findings if finding.severity == "error"]
+    left += [finding for finding in seen.findings if finding.kind == "session_failed"]
+    terminal.show_start(outputs.screen, seen, output, left)
+    return Exit.FAILED if seen.exit_code == Exit.FAILED else Exit.FINDINGS if left else Exit.CLEAN
 
 
 def _refuse_to_overwrite(target: Path) -> None:
@@ -141,21 +145,27 @@ def simulate(request: Request) -> int:
         terminal.show_machine(outputs.screen, machine)
         recorded += pipeline.run(machine)
         if recorded[-1].runs[0].interrupted:
-            outputs.publish(conclude(_together(recorded), baseline))
-            return Exit.INTERRUPTED
+            break
     return outputs.publish(conclude(_together(recorded), baseline))
 
 
 def _together(recorded: list[Report]) -> Report:
     """One command's reports on several machines. If it is a shard, it is not meant to be whole."""
     named = [(report.machines[0].title, report) for report in recorded]
-    return merge(named, whole=False) if recorded[1:] else recorded[0]
+    together = merge(named, whole=False) if recorded[1:] else recorded[0]
+    together.interrupted = any(run.interrupted for run in together.runs)
+    return together
 
 
 def report(request: Request) -> int:
     saved, baseline = inputs.reports(request), inputs.baseline(request)
     outputs = Outputs(request)
-    merged = merge(saved) if saved[1:] or request.fleet else saved[0][1]
+    # One shard may be looked at by its name. In a folder, it is what is left of them all.
+    gathered = any(map(os.path.isdir, map(files.portable, request.paths))) and any(
+        run.shard for run in saved[0][1].runs
+    )
+    merged = merge(saved) if saved[1:] or request.fleet or gathered else saved[0][1]
+    levels.override(merged, inputs.severity(request))
     merged.fleet |= request.fleet
     for machine in merged.machines:
         terminal.show_machine(outputs.screen, machine)

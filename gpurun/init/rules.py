@@ -11,6 +11,7 @@ from gpurun.base.words import first_line
 from gpurun.init import conditions
 from gpurun.init.axes import FoundAxis, is_plain_name
 from gpurun.matrix import expression
+from gpurun.matrix.expression import Expression
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.worker.results import Facts
 
@@ -43,7 +44,9 @@ class RuleFinder:
         """[[skip]] if the guard reads only parameters. Otherwise [[allow]], as machines may differ."""
         skipped = [self._report.cases[position] for position in guard.cases]
         reason = first_line(guard.message, 100) or f"skipped at {guard.file}:{guard.line}"
-        message = _pattern([case.skip.message for case in skipped if case.skip])
+        said = [case.skip.message for case in skipped if case.skip]
+        if (message := _pattern(said)) and not all(re.search(message, text) for text in said):
+            message = None
         scope, within = _scope(skipped, self._report.cases)
         ran = list(filter(within, self._ran))
         if (own := self._own_condition(guard)) and self._fits(when := _both(scope, own), skipped, exactly=True):
@@ -51,15 +54,15 @@ class RuleFinder:
         for find in (conditions.separate, conditions.common) if ran else ():
             found = find(skipped, ran, self._spell)
             if found and len(found) <= _LONGEST and self._fits(when := _both(scope, found), skipped):
-                return FoundRule("allow", when, message, reason, len(skipped), guard)
-        return FoundRule("allow", scope, message, reason, len(skipped), guard)
+                return FoundRule("allow", when, message, reason, self._count(when, message), guard)
+        return FoundRule("allow", scope, message, reason, self._count(scope, message), guard)
 
     def _spell(self, name: str) -> str:
         return name if is_plain_name(name) and name not in self._respelt else f"param({name!r})"
 
     def _own_condition(self, guard: Guard) -> str | None:
         with contextlib.suppress(ValueError):
-            reads = expression.parse(guard.condition or "").reads
+            reads = expression.parse_condition(guard.condition or "").reads
             if reads.names and not reads.built_ins and reads.names.isdisjoint(self._respelt):
                 return guard.condition
         return None
@@ -67,15 +70,11 @@ class RuleFinder:
     def _fits(self, when: str, skipped: Sequence[Case], *, exactly: bool = False) -> bool:
         """Tries the expression as a run will: true for these, and an error for none."""
         try:
-            parsed, wanted = expression.parse(when), {case.id for case in skipped}
+            parsed, wanted = expression.parse_condition(when), {case.id for case in skipped}
         except ValueError:
             return False
         for case in self._report.cases:
-            self._scope.params = case.params or {}
-            self._scope.names = {"test.file": case.file, "test.id": case.nodeid}
-            if case.extent == "case":
-                self._scope.names["test.name"] = case.name
-            value = self._scope.evaluate(parsed)
+            value = self._evaluate(parsed, case)
             holds = value is not LACKING and bool(value)
             if (
                 isinstance(value, RuleFailure)
@@ -84,6 +83,19 @@ class RuleFinder:
             ):
                 return False
         return True
+
+    def _count(self, when: str | None, message: str | None) -> int:
+        """The skips that such a rule fits. Those of another guard may be among them, and use up its `max` too."""
+        parsed = expression.parse(when or "True")
+        worded = (case for case in self._report.cases if case.skip and re.search(message or "", case.skip.message))
+        return sum((value := self._evaluate(parsed, case)) is not LACKING and bool(value) for case in worded)
+
+    def _evaluate(self, parsed: Expression, case: Case) -> object:
+        self._scope.params = case.params or {}
+        self._scope.names = {"test.file": case.file, "test.id": case.nodeid}
+        if case.extent == "case":
+            self._scope.names["test.name"] = case.name
+        return self._scope.evaluate(parsed)
 
 
 def _scope(skipped: Sequence[Case], cases: Sequence[Case]) -> tuple[str | None, Callable[[Case], bool]]:

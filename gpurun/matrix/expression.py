@@ -78,6 +78,44 @@ def parse(value: object) -> Expression:
     return Expression(text, tree, reads)
 
 
+def parse_condition(value: object) -> Expression:
+    """As `parse`, and refuses one that would hold, or fail to, whatever the case."""
+    parsed = parse(value)
+    for part in _tested_parts(parsed.tree):
+        if mistake := _never_a_condition(part):
+            raise ValueError(f"`{shortened(ast.unparse(part), 80)}` is {mistake}")
+    return parsed
+
+
+def _tested_parts(node: ast.expr) -> Iterator[ast.expr]:
+    """Those whose truth decides the result."""
+    match node:
+        case ast.BoolOp(values=parts):
+            pass
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            parts = [operand]
+        case ast.IfExp():
+            parts = [node.test, node.body, node.orelse]
+        case _:
+            parts = []
+            yield node
+    for part in parts:
+        yield from _tested_parts(part)
+
+
+def _never_a_condition(node: ast.expr) -> str | None:
+    match node:
+        case ast.Tuple():
+            return "a tuple, and not a condition. Join conditions with `and` or `or`, not with a comma."
+        case ast.List() | ast.Set() | ast.Dict():
+            return "a list, and not a condition. Remove its brackets, or write `name in [...]`."
+        case ast.Constant(value=str() | bytes()):
+            return "a text, and not a condition. Remove its inner quotes, or compare it: `name in ['a', 'b']`."
+        case ast.BinOp(op=ast.Add()):
+            return _never_a_condition(node.left) or _never_a_condition(node.right)
+    return None
+
+
 def _check(node: ast.AST, reads: Reads, depth: int) -> None:
     if depth > limits.EXPRESSION_DEPTH:
         raise ValueError(f"nested more than {limits.EXPRESSION_DEPTH} deep. Split it into several rules.")

@@ -1,4 +1,4 @@
-"""The [[skip]], [[allow]], [[exclude]] and [[calls]] rules."""
+"""The [[skip]], [[allow]], [[exclude]], [[calls]] and [[ignore]] rules."""
 
 import datetime
 import enum
@@ -19,6 +19,7 @@ class RuleKind(enum.Enum):
     ALLOW = "allow"
     EXCLUDE = "exclude"
     CALLS = "calls"
+    IGNORE = "ignore"
 
     @property
     def keys(self) -> dict[str, Key]:
@@ -54,6 +55,7 @@ _ALWAYS = expression.parse("True")
 _SkipOrAllowKey = partial(_KeyOf, kinds=(RuleKind.SKIP, RuleKind.ALLOW))
 _AllowKey = partial(_KeyOf, kinds=(RuleKind.ALLOW,))
 _CallsKey = partial(_KeyOf, kinds=(RuleKind.CALLS,))
+_IgnoreKey = partial(_KeyOf, kinds=(RuleKind.IGNORE,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,13 @@ class Rule:
         _CallsKey(shapes.FUNCTIONS, "Functions that a passing case must call, as module:qualified.name"),
     ] = ()
     forbidden: Annotated[tuple[str, ...], _CallsKey(shapes.FUNCTIONS, "Functions that it must not call")] = ()
+    kinds: Annotated[
+        tuple[str, ...], _IgnoreKey(shapes.TEXTS, "Kinds of finding that these cases are not to raise")
+    ] = ()
+
+    @property
+    def is_unconditional(self) -> bool:
+        return self.when is _ALWAYS
 
     def fits(self, message: str) -> bool:
         return self.message is None or self.message.search(message) is not None
@@ -91,4 +100,6 @@ def _rule(kind: RuleKind, table: Table) -> Rule:
     rule = Rule(kind, table.place("when"), **keys.read(Rule, Layers(table)))
     if kind is RuleKind.CALLS and not rule.required + rule.forbidden:
         raise rule.place.error("[[calls]] needs a function under required or forbidden.")
+    if kind is RuleKind.IGNORE and not rule.kinds:
+        raise rule.place.error('[[ignore]] needs the kinds of finding, as in kinds = ["flaky"].')
     return rule

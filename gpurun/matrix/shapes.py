@@ -55,7 +55,7 @@ def _devices(value: Any) -> int | Expression:
 
 
 def _condition(value: Any) -> bool | Expression:
-    return value if isinstance(value, bool) else expression.parse(value)
+    return value if isinstance(value, bool) else expression.parse_condition(value)
 
 
 ANYTHING = plain(lambda value: value, {})
@@ -73,7 +73,7 @@ DURATION = plain(values.seconds, {"type": ["string", "number"], "examples": ["90
 SLURM_DURATION = plain(values.slurm_seconds, _TEXT)
 SIZE = plain(values.gigabytes, _TEXT | {"examples": ["10GB"]})
 DATE = plain(values.date, {"examples": ["2027-03-31"]})
-EXPRESSION = plain(expression.parse, {"type": ["string", "boolean"]})
+EXPRESSION = plain(expression.parse_condition, {"type": ["string", "boolean"]})
 CONDITION = plain(_condition, {"type": ["boolean", "string"]})
 DEVICES = plain(_devices, {"type": ["integer", "string"]})
 ENTRIES = _rooted(paths.entries, _TEXTS)

@@ -13,6 +13,7 @@ from gpurun.matrix import keys, shapes
 from gpurun.matrix.axes import AXES, Axis, AxisKind
 from gpurun.matrix.expression import Expression
 from gpurun.matrix.keys import Key, Shape
+from gpurun.matrix.levels import SEVERITY, LevelSetting
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.source import Place
 from gpurun.matrix.table import Layers, Table
@@ -54,6 +55,9 @@ class Suite:
     adapters: Annotated[
         Words, Key(shapes.TEXTS, "Modules that answer the project's own device queries in a simulation")
     ] = ()
+    severity: Annotated[Mapping[str, LevelSetting], Key(SEVERITY, "The level of each kind of finding")] = field(
+        default_factory=dict
+    )
     architectures: tuple[Target, ...] = ()  # from axes.architecture
     axes: Annotated[tuple[Axis, ...], Key(AXES)] = ()
     rules: tuple[Rule, ...] = ()  # from the tables of every RuleKind

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from gpurun.base.words import listed, shortened
 from gpurun.hardware.machine import Machine
 from gpurun.matrix.axes import identity
+from gpurun.matrix.rules import RuleKind
 from gpurun.matrix.suite import Suite
 from gpurun.plan import mistakes
 from gpurun.plan.expectations import Expectations, admit
 from gpurun.plan.model import Expected, Plan, PlannedCase
 from gpurun.plan.selection import Selection, Shard
 from gpurun.plan.variants import Collected, Variant, shortfall
+from gpurun.worker.results import Found
 
 
 def build(
@@ -35,14 +37,37 @@ def build(
         for variant in (variant for variant in selected if variant.is_collected_on(machine)):
             Expectations(plan, selection, variant, collections[variant]).add_all()
             mistakes.check_calls(plan, variant, collections[variant])
+            if (most := collections[variant].facts.most_warnings) is not None:
+                plan.most_warnings[variant] = most
         for count in dict.fromkeys(v.axis_gpus for v in selected if not v.is_collected_on(machine)):
             too_many = Variant(suite, {"gpus": count})
             admit(plan, selection, _whole(too_many, "elsewhere", shortfall(machine, count, None)))
         if vocabularies[suite].whole:
             _add_unseen_values(plan, selection, variants[suite], collections)
+    _settle_passed_over(plan, selection)
     whole = {s for s, known in vocabularies.items() if known.whole and s.is_meant_for(machine.sm)}
     _notice_rules(plan, list(variants), selection, whole)
     return plan
+
+
+def add_late(plan: Plan, creator: PlannedCase, found: Found, collected: Collected) -> list[PlannedCase]:
+    """Cases that one added as it ran. They belong to its shard, and nobody could have selected them beforehand."""
+    late = Plan(plan.machine, unselected=plan.unselected, covered=plan.covered, notices=plan.notices)
+    Expectations(late, Selection(), creator.variant, collected).add_found(found)
+    known = {case.id for case in plan.cases if case.added_by}  # another worker or rank may have added the same
+    added = [case for case in late.cases if case.id not in known]
+    for case in added:
+        case.added_by = creator.added_by or creator.id
+    plan.cases += added
+    return added
+
+
+def _settle_passed_over(plan: Plan, selection: Selection) -> None:
+    """A case that was asked for and is not there may be in a file that no longer loads."""
+    if selection.wanted and selection.wanted.ids - plan.wanted_found:
+        plan.cases[:0] = plan.passed_over
+    else:
+        plan.unselected += [case.id for case in plan.passed_over]
 
 
 def outline(suites: Iterable[Suite], machine: Machine, shard: Shard | None) -> Plan:
@@ -81,6 +106,7 @@ def _notice_rules(plan: Plan, suites: Sequence[Suite], selection: Selection, who
             )
         # A rule about other machines is rightly idle on this one.
         judged = not (narrowed or rule.when.reads.machine) and set(holders) <= whole - held_back
+        judged &= not (rule.kind is RuleKind.IGNORE and (rule.is_unconditional or "unlisted_file" in rule.kinds))
         idle = not any(plan.covered[suite, rule] for suite in holders)
         if judged and idle and ("rule_error", rule.place) not in plan.notices:
             plan.notice("unused_rule", rule.place, holders[0], f"No case fits `{shortened(rule.when.text, 200)}`.")

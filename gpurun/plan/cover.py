@@ -5,8 +5,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from gpurun.matrix.suite import Matrix
+from gpurun.hardware.machine import Machine
+from gpurun.matrix.suite import Matrix, Suite
+from gpurun.plan.scope import Scope
 from gpurun.plan.variants import Collected, Variant
+from gpurun.worker.results import Facts
 
 
 def unlisted_files(matrix: Matrix, collections: Mapping[Variant, Collected]) -> list[Path]:
@@ -20,6 +23,13 @@ def unlisted_files(matrix: Matrix, collections: Mapping[Variant, Collected]) -> 
             module = entry.replace(".", "/")  # under --pyargs
             listed.update(_matches(suite.root, entry) or _matches(suite.root, module) or [suite.root / f"{module}.py"])
     return sorted(file for file in files if listed.isdisjoint([file, *file.parents]))
+
+
+def is_ignored(file: Path, suite: Suite, machine: Machine) -> bool:
+    """Of such a file, an [[ignore]] rule can ask only the name."""
+    scope = Scope(machine, Facts())
+    scope.names = dict.fromkeys(("test.file", "test.id"), os.path.relpath(file, suite.root))
+    return any("unlisted_file" in rule.kinds and scope.evaluate(rule.when) is True for rule in suite.rules)
 
 
 def _matches(root: Path, pattern: str) -> list[Path]:

@@ -14,16 +14,23 @@ from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant, shortfall
-from gpurun.worker.results import Function, Item
+from gpurun.worker.results import FAILURES, Found, Function, Item
 
 
 def admit(plan: Plan, selection: Selection, case: PlannedCase, *, selected: bool = True) -> None:
     """The one door into a plan: a case is in another shard, unselected, or planned."""
-    wanted = selection.wanted
-    if selection.shard and not selection.shard.holds(case.id):
+    wanted, suite = selection.wanted, case.variant.suite.name
+    plan.checksums[suite, case.nodeid.partition("::")[0]] += int(case.id, 16) * (1 + selected)
+    if wanted and case.id in wanted.ids:
+        plan.wanted_found.add(case.id)
+    # A file that fails to load may hold cases of every shard.
+    broken = case.uncollected and case.uncollected.result.outcome in FAILURES
+    if selection.shard and not selection.shard.holds(case.id) and not broken:
         plan.other_shards += 1
-    elif selected and (not wanted or wanted.holds(case.id, case.variant.suite.name, case.nodeid)):
+    elif selected and (not wanted or wanted.holds(case.id, suite, case.nodeid)):
         plan.cases.append(case)
+    elif selected and case.uncollected:
+        plan.passed_over.append(case)
     else:
         plan.unselected.append(case.id)
 
@@ -34,7 +41,8 @@ class Expectations:
         self._suite = suite = variant.suite
         self._scope = Scope(plan.machine, collected.facts)
         self._excludes = [rule for rule in suite.rules if rule.kind is RuleKind.EXCLUDE]
-        self._others = [rule for rule in suite.rules if rule.kind is not RuleKind.EXCLUDE]
+        self._others = [rule for rule in suite.rules if rule.kind not in (RuleKind.EXCLUDE, RuleKind.IGNORE)]
+        self._ignores = [rule for rule in suite.rules if rule.kind is RuleKind.IGNORE]
         self._shares = [rule for rule in suite.rules if rule.quota and rule.quota.percent]
         self._cells: dict[object, dict[str, Any]] = {}  # these two, so that cases share what is equal
         self._interned: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
@@ -55,6 +63,11 @@ class Expectations:
                 self._add_item(found.function, item, combinations)
         for combinations in present.values():
             self._add_absent_combinations(combinations)
+
+    def add_found(self, found: Found) -> None:
+        """Cases that came after collection. No combination is missing for their sake."""
+        for item in found.items:
+            self._add_item(found.function, item, Combinations(found))
 
     def _was_searched(self) -> bool:
         """Arguments after `--` may have kept pytest from looking at an entry that exists."""
@@ -85,7 +98,8 @@ class Expectations:
 
     def _leave_outside(self, case: PlannedCase, axis: Axis) -> None:
         self._focus(case)
-        if not self._applying(self._excludes, case) and case.item and case.item.selected:
+        meant = self._applying(self._excludes, case) or "outside_axes" in self._ignored(case)
+        if not meant and case.item and case.item.selected:
             example = f"{axis.name}={shortened(spelled(case.cell[axis.name]), 60)}"
             message = f"Their {axis.target} is not on the axis, as in {example}, so they were not run."
             self._plan.notice("outside_axes", axis.place, self._suite, message, case.nodeid)
@@ -116,6 +130,7 @@ class Expectations:
             # A share is of all the cases that a rule covers, however few are selected.
             self._plan.covered.update((self._suite, r) for r in self._shares if self._scope.evaluate(r.when) is True)
             return admit(self._plan, self._selection, case, selected=False)
+        case.ignored = self._ignored(case)
         if lacking := self._place(case):
             case.expected, case.why = "elsewhere", lacking
             return admit(self._plan, self._selection, case)
@@ -158,6 +173,11 @@ class Expectations:
         if case.gpus not in self._shortfalls:
             self._shortfalls[case.gpus] = shortfall(self._plan.machine, case.gpus, suite.memory_gb)
         return self._shortfalls[case.gpus]
+
+    def _ignored(self, case: PlannedCase) -> tuple[str, ...]:
+        return (
+            tuple(kind for rule in self._applying(self._ignores, case) for kind in rule.kinds) if self._ignores else ()
+        )
 
     def _applying(self, rules: Iterable[Rule], case: PlannedCase) -> tuple[Rule, ...]:
         applying = tuple(rule for rule in rules if self._holds(rule.when, rule.place, case))

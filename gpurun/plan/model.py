@@ -32,6 +32,8 @@ class PlannedCase(msgspec.Struct, gc=False):
     function: Function | None = None
     item: Item | None = None
     uncollected: Uncollected | None = None
+    ignored: tuple[str, ...] = ()  # kinds of finding
+    added_by: str | None = None  # the id of the case that added it to pytest's session
 
     @property
     def path(self) -> str:
@@ -59,6 +61,10 @@ class Plan:
     cases: list[PlannedCase] = field(default_factory=list)
     unselected: list[str] = field(default_factory=list)  # ids, of this shard
     other_shards: int = 0
+    checksums: Counter[tuple[str, str]] = field(default_factory=Counter)  # of all shards' cases, by suite and file
+    passed_over: list[PlannedCase] = field(default_factory=list)  # files that did not load, and were not asked for
+    most_warnings: dict[Variant, int] = field(default_factory=dict)
+    wanted_found: set[str] = field(default_factory=set)  # of the ids that were asked for
     covered: Counter[tuple[Suite, Rule]] = field(default_factory=Counter)  # cases that each rule applies to
     notices: dict[tuple[str, Place], Notice] = field(default_factory=dict)
 

@@ -1,20 +1,25 @@
 """What came of a plan: all that a run hands to the audit."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gpurun.matrix.suite import Suite
 from gpurun.plan.attempts import Attempt, own_result
+from gpurun.plan.sessions import Sessions
+from gpurun.plan.variants import Variant
 from gpurun.worker.results import Coverage, Result
 
 
 @dataclass
 class Observations:
     attempts: dict[str, tuple[Attempt, ...]] = field(default_factory=dict)  # by case id
+    sessions: dict[Variant, Sessions] = field(default_factory=lambda: defaultdict(Sessions))
     problems: list[str] = field(default_factory=list)  # why the run is incomplete
     notes: list[str] = field(default_factory=list)
-    unclean: list[tuple[Suite, str]] = field(default_factory=list)  # workers that ended badly
+    unclean: list[tuple[Suite, Result]] = field(default_factory=list)  # workers that ended badly
     coverage: Coverage | None = None
     interrupted: bool = False
+    halted: bool = False  # by --maxfail
     resumed: int = 0
     workers: int = 0
     duration: float = 0.0

@@ -42,13 +42,16 @@ class WorkerCommand:
         self._seed = secrets.randbits(31)
         self._avoid: dict[Variant, list[str]] = {}  # one list for all of a variant's jobs
 
+    @property
+    def runs_for_real(self) -> bool:
+        return not (self.machine.simulated or self._collect_only)
+
     def jobs(self, suite: Suite) -> int:
         jobs = self._jobs or suite.jobs
         return self._automatic_jobs if jobs == "auto" else jobs
 
     def has_ranks(self, variant: Variant) -> bool:
-        hypothetical = self.machine.simulated or self._collect_only
-        return bool(variant.suite.launcher) and not hypothetical and not shortfall(self.machine, variant.gpus, None)
+        return bool(variant.suite.launcher) and self.runs_for_real and not shortfall(self.machine, variant.gpus, None)
 
     def shares_collection(self, variant: Variant) -> bool:
         """Whether its workers all collect the same cases, and will run them."""
@@ -67,7 +70,7 @@ class WorkerCommand:
         tests = CollectionSpec(
             root=str(suite.root),
             entries=list(suite.tests),
-            args=[*variant.arguments, *selection.pytest_args],
+            args=[variant.arguments, list(selection.pytest_args)],
             keyword=selection.keyword,
             markexpr=selection.markexpr,
             seed=self._seed,
@@ -75,7 +78,7 @@ class WorkerCommand:
             avoid=self._avoid.setdefault(variant, []),
             only=kind.isolated,
         )
-        job = Job(tests, role, self._company(variant, role), ByType.of(*settings))
+        job = Job(tests, role, self._company(variant, role), ByType.of(*settings), str(variant))
         targets = [name for rule in suite.rules for name in rule.required + rule.forbidden]
         if self.machine.simulated:
             machine = msgspec.structs.replace(self.machine, gpus=self._devices(kind))

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import signal
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
+from typing import Protocol
 
 from gpurun.base.errors import GpurunError
 from gpurun.matrix.suite import Suite
@@ -19,21 +20,29 @@ from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Ended, Interrupted, Overdue, WorkerProcess
 from gpurun.schedule import messages
 from gpurun.schedule.scheduler import Scheduler
+from gpurun.schedule.tasks import Task
+from gpurun.worker.job import Lift
+from gpurun.worker.results import Found
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
 
-OnConclusion = Callable[[PlannedCase, list[Attempt]], None]
+
+class CaseKeeper(Protocol):
+    def conclude(self, case: PlannedCase, attempts: list[Attempt]) -> None: ...
+
+    def plan_added(self, creator: PlannedCase, found: Found) -> list[Task]:
+        """The tasks for cases that `creator` added to pytest's session as it ran."""
 
 
-async def drive(scheduler: Scheduler, pool: WorkerPool, conclude: OnConclusion) -> None:
+async def drive(scheduler: Scheduler, pool: WorkerPool, keeper: CaseKeeper) -> None:
     """Returns once every case has been concluded. After an interrupt, it then raises Interrupted."""
-    await _Driver(scheduler, pool, conclude).run()
+    await _Driver(scheduler, pool, keeper).run()
 
 
 class _Driver:
-    def __init__(self, scheduler: Scheduler, pool: WorkerPool, conclude: OnConclusion) -> None:
-        self._scheduler, self._pool, self._conclude = scheduler, pool, conclude
+    def __init__(self, scheduler: Scheduler, pool: WorkerPool, keeper: CaseKeeper) -> None:
+        self._scheduler, self._pool, self._keeper = scheduler, pool, keeper
         self._variants: dict[int, Variant] = {}  # these three by worker
         self._starts: dict[int, asyncio.Task[None]] = {}
         self._processes: dict[int, WorkerProcess] = {}
@@ -70,9 +79,11 @@ class _Driver:
     def _carry_out(self, action: messages.Action) -> None:
         match action:
             case messages.Conclude():
-                self._conclude(action.case, action.attempts)
+                self._keeper.conclude(action.case, action.attempts)
             case messages.Send():
                 self._processes[action.worker].send(action.order)
+            case messages.PlanAdded():
+                self._tell(messages.TasksAdded(action.worker, self._keeper.plan_added(action.creator, action.found)))
             case messages.StartWorker():
                 self._variants[action.worker] = action.variant
                 self._starts[action.worker] = self._spawn(action.worker, self._start(action))
@@ -83,7 +94,7 @@ class _Driver:
             case messages.DismissWorker():
                 self._spawn(action.worker, self._dismiss(action.worker, *self._release(action.worker)))
             case messages.KillWorker():
-                self._spawn(action.worker, self._kill(action, self._release(action.worker)[0]))
+                self._spawn(action.worker, self._kill(action, *self._release(action.worker)))
             case messages.StopForking():
                 self._pool.stop_forking(action.variant, "CUDA did not work in a forked worker")
             case messages.ReleaseIdle(needed=needed):
@@ -138,7 +149,7 @@ class _Driver:
         await self._pool.dismiss(process, suite)
         self._tell(messages.WorkerGone(worker))
 
-    async def _kill(self, kill: messages.KillWorker, process: WorkerProcess) -> None:
+    async def _kill(self, kill: messages.KillWorker, process: WorkerProcess, suite: Suite) -> None:
         end = Ended(kill.death.status) if kill.death else Overdue()
         _log.debug("%s is killed, after %s", process, end)
         if not kill.death or process.size > 1:
@@ -147,6 +158,8 @@ class _Driver:
         if end == Ended(-signal.SIGTERM):
             await asyncio.sleep(1)  # Slurm and systemd signal every process, and ours may be still to come
         if not self._pool.transport.interrupted:
+            if kill.between_cases and not (process.has_ended_its_session or process.job.settings.find(Lift)):
+                self._pool.note_fault(process, suite, postmortem.outside_any_case(process, end))
             remains = {rank: postmortem.examine(process, rank, end, kill.timeout) for rank in range(process.size)}
             fault = f"ended before its first case.\n{postmortem.last_words(process)}"
             self._tell(messages.WorkerGone(kill.worker, fault, remains))

@@ -10,16 +10,21 @@ from gpurun.matrix.suite import Suite
 from gpurun.process import postmortem
 from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
 from gpurun.worker.job import Lift
-from gpurun.worker.protocol import Ready, Refused, Stop
+from gpurun.worker.protocol import Aborted, Ready, Refused, Stop
+from gpurun.worker.results import Result
 
 Listener = Callable[[object], None]
+_EXIT_SECONDS = 30  # for a process to end once pytest has finished
 
 
 class StartFailure(Exception):
-    def __init__(self, process: WorkerProcess, rank: int, event: Ended | Overdue) -> None:
+    def __init__(self, process: WorkerProcess, rank: int, event: Ended | Overdue | Aborted) -> None:
         self.process, self.rank, self.event = process, max(rank, 0), event
-        how = "hung" if isinstance(event, Overdue) else postmortem.describe_status(event.status)
-        super().__init__(f"{how} before it could run a case.\n{postmortem.last_words(process)}".strip())
+        if isinstance(event, Aborted):
+            super().__init__(f"ended before it could run a case: {event.result.message}")
+        else:
+            how = "hung" if isinstance(event, Overdue) else postmortem.describe_status(event.status)
+            super().__init__(f"{how} before it could run a case.\n{postmortem.last_words(process)}".strip())
 
 
 def collection_timeout(suite: Suite) -> float:
@@ -37,6 +42,8 @@ async def await_ready(process: WorkerProcess, suite: Suite, listen: Listener | N
                     raise InputError(f"{suite.place}: {event.message}")
                 case Refused():
                     raise IncompleteError(event.message)
+                case Aborted():
+                    raise StartFailure(process, rank, event)
                 case Ended() | Overdue():
                     await process.dump_stacks()
                     raise StartFailure(process, rank, event)
@@ -55,21 +62,29 @@ async def await_ready(process: WorkerProcess, suite: Suite, listen: Listener | N
     return process
 
 
-async def dismiss(process: WorkerProcess, suite: Suite) -> str | None:
-    """Lets a worker end its session, as conftests and plugins expect. Returns what went wrong, if anything did."""
+async def dismiss(process: WorkerProcess, suite: Suite) -> Result | None:
+    """Lets a worker end its session, as conftests and plugins expect. Returns how it crashed or hung, if it did."""
     process.send(Stop())
-    throwaway = process.job.settings.find(Lift)
-    patience = max(suite.timeout, 30)
-    if throwaway:
-        patience = 0 if process.shares_session else 5
-    deadline = time.monotonic() + patience
-    while not process.ended.done() and time.monotonic() < deadline:
-        await process.next(deadline)
+    if throwaway := process.job.settings.find(Lift):
+        await _await_end(process, 0 if process.shares_session else 5)
+    else:
+        await _await_end(process, max(suite.timeout, _EXIT_SECONDS))
     fault = None
-    if not throwaway and (not process.ended.done() or process.ended.result()):
-        how = postmortem.describe_status(process.ended.result()) if process.ended.done() else "hung"
-        fault = f"After its last case, a worker {how}.\n{postmortem.last_words(process)}"
+    if not throwaway and not process.ended.done():
+        await process.dump_stacks()
+        fault = postmortem.outside_any_case(process, Overdue())
+    elif not throwaway and (status := process.ended.result()):
+        fault = postmortem.outside_any_case(process, Ended(status))
     if throwaway or not process.ended.done():
         await process.kill()
     process.discard_files()
     return fault
+
+
+async def _await_end(process: WorkerProcess, seconds: float) -> None:
+    """Tearing fixtures down may take long. Once pytest has finished, nothing should."""
+    deadline = time.monotonic() + seconds
+    while not process.ended.done() and time.monotonic() < deadline:
+        if process.has_ended_its_session:
+            deadline = min(deadline, time.monotonic() + _EXIT_SECONDS)
+        await process.next(deadline)

@@ -20,6 +20,8 @@ from gpurun.process.lifecycle import Listener, StartFailure, await_ready
 from gpurun.process.transport import Transport
 from gpurun.process.worker_process import WorkerProcess
 from gpurun.worker.job import Job, Lift, Preload
+from gpurun.worker.protocol import SessionEnded
+from gpurun.worker.results import Result
 
 _log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ class WorkerPool:
     def __init__(self, transport: Transport, command: WorkerCommand) -> None:
         self.transport, self.command = transport, command
         self.obstacles: dict[Variant, str] = {}  # to forking a variant's workers after collection
-        self.unclean: list[tuple[Suite, str]] = []
+        self.unclean: list[tuple[Suite, Result]] = []
         self._idle: dict[WorkerKind, _IdleProcesses] = defaultdict(_IdleProcesses)
         self._retiring: list[asyncio.Task[None]] = []
         self._preloading = asyncio.Lock()
@@ -109,8 +111,15 @@ class WorkerPool:
 
     async def dismiss(self, process: WorkerProcess, suite: Suite) -> None:
         if fault := await lifecycle.dismiss(process, suite):
-            _log.debug("%s ended badly: %s", process, fault)
+            self.note_fault(process, suite, fault)
+
+    def note_fault(self, process: WorkerProcess, suite: Suite, fault: Result) -> None:
+        """A crash would have turned pytest red. A process that only fails to exit has given its verdict."""
+        _log.debug("%s ended badly: %s", process, fault.message)
+        if not self.command.runs_for_real or (fault.outcome == "timeout" and process.has_ended_its_session):
             self.unclean.append((suite, fault))
+        else:
+            self.transport.take_notice(process.job, SessionEnded(fault, [], idle=False))
 
     async def close(self) -> None:
         self.release(keep=lambda _: False)

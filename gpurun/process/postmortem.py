@@ -36,6 +36,14 @@ def examine(process: WorkerProcess, rank: int, event: Ended | Overdue, timeout: 
     return result
 
 
+def outside_any_case(process: WorkerProcess, event: Ended | Overdue) -> Result:
+    result = examine(process, 0, event, 0)
+    how = "hung" if isinstance(event, Overdue) else describe_status(event.status)
+    when = "After pytest had finished" if process.has_ended_its_session else "Outside any case"
+    result.message = f"{when}, a worker {how}."
+    return result
+
+
 def describe_status(status: int | None) -> str:
     if status is None:
         return "ended"

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,7 +26,9 @@ from gpurun.process.worker_process import Ended, Interrupted, WorkerProcess
 from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker import protocol
 from gpurun.worker.job import Job
-from gpurun.worker.protocol import MARKER, Exited, Fork, Hello
+from gpurun.worker.protocol import MARKER, Exited, Fork, Hello, Imported, SessionEnded
+
+Notice = Imported | SessionEnded
 
 _log = logging.getLogger(__name__)
 _BOOT = str(Path(protocol.__file__).with_name("boot.py"))
@@ -46,7 +48,9 @@ class _Connection:
 
 
 class Transport:
-    def __init__(self) -> None:
+    def __init__(self, take_notice: Callable[[Job, Notice], None]) -> None:
+        """Notices are for the run as a whole, whoever else is listening to their worker."""
+        self.take_notice = take_notice
         self._loop = asyncio.get_running_loop()
         self._token = secrets.token_hex(6)
         self._numbers = itertools.count(1)
@@ -112,7 +116,7 @@ class Transport:
             worker.post(ALL_RANKS, Interrupted())
 
     async def close(self) -> None:
-        if left := list(self._workers.values()):
+        if left := [worker for worker in self._workers.values() if worker.ranks]:
             for worker in left:
                 worker.signal(signal.SIGINT)  # a moment to tear fixtures down
             await asyncio.wait([worker.ended for worker in left], timeout=3)
@@ -121,6 +125,8 @@ class Transport:
         for connection in list(self._connections):
             self._hang_up(connection)
         self._watchdog.communicate()
+        for worker in self._workers.values():  # the watchdog has ended them, and nobody is left to tell
+            worker.ended.cancel()
 
     def _enrol(self, job: Job, parent: WorkerProcess | None) -> WorkerProcess:
         if self.interrupted:
@@ -211,6 +217,8 @@ class Transport:
             if child := self._workers.get(event.name):
                 self._loop.call_soon(self._end, child, event.status)
         elif connection.worker:
+            if isinstance(event, (Imported, SessionEnded)):
+                self.take_notice(connection.worker.job, event)
             connection.worker.post(connection.rank, event)
 
     def _lose(self, connection: _Connection) -> None:

@@ -17,7 +17,7 @@ import msgspec
 from gpurun.process import watchdog
 from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker.job import Job
-from gpurun.worker.protocol import MARKER, STACK_SIGNAL, Fork, Hello, RunCases, Started, Stop, Want
+from gpurun.worker.protocol import MARKER, STACK_SIGNAL, Fork, Hello, RunCases, SessionEnded, Started, Stop, Want
 from gpurun.worker.results import TEXT_LIMIT
 
 _log = logging.getLogger(__name__)
@@ -49,6 +49,7 @@ class WorkerProcess:
         self.sockets: list[socket.socket] = []
         self.ended: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
         self.obstacle: str | None = None  # to forking it
+        self.has_ended_its_session = False
         self._backlog = 0  # cases that it was sent and has not started
         self._listener: Callable[[int, object], None] | None = None
         self._events: deque[tuple[int, object]] = deque()
@@ -77,6 +78,7 @@ class WorkerProcess:
 
     def post(self, rank: int, event: object) -> None:
         self._backlog -= len(event.returned) if type(event) is Want else type(event) is Started
+        self.has_ended_its_session |= type(event) is SessionEnded
         if self._listener:
             self._listener(rank, event)
         else:

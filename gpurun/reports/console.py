@@ -1,11 +1,12 @@
 """A rich console on which text from tests stays text."""
 
+import contextlib
 import os
 import re
 import sys
 import textwrap
 from collections.abc import Sequence
-from typing import TextIO
+from typing import TextIO, cast
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -30,16 +31,30 @@ def inert(text: str) -> str:
     return _COMMANDS.sub(lambda found: f"{found[0]} ", printable(text))
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """`gpurun | head` has stopped reading. The run and its reports go on."""
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
-        self.quiet = True
+class _SafeStream:
+    """The run and its reports go on when `gpurun | head` has stopped reading, or the log's disk is full."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+
+    def write(self, text: str) -> None:
+        try:
+            self._file.write(text)
+            self._file.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
+            if not isinstance(error, BrokenPipeError):
+                with contextlib.suppress(OSError):
+                    os.write(2, f"The rest of the output is lost: {error.strerror}.\n".encode())
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._file, name)
 
 
 class Screen:
     def __init__(self, file: TextIO | None = None) -> None:
-        self.console = _Console(file=file or sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        stream = cast(TextIO, _SafeStream(file or sys.stdout))
+        self.console = Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def line(self, *parts: str | tuple[str, str], indent: int = 0) -> None:
         """Each part is text, or text and its style. Lines are never wrapped, so that they can be copied."""

@@ -37,6 +37,7 @@ def render(report: Report) -> bytes:
         cards=cards[:_MOST_CARDS],
         more_cards=max(0, len(cards) - _MOST_CARDS),
         guards=report.guards[:_MOST_CARDS],
+        warnings=tables.warnings_by_line(report)[:_MOST_CARDS],
         skips=sum(len(guard.cases) for guard in report.guards),
         style=(_PAGE / "page.css").read_text(encoding="utf-8"),
         script=script,

@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from gpurun.audit.report import RAN, WRONG, Case, Report
+from gpurun.audit.report import RAN, WRONG, Case, Finding, Report
 from gpurun.base.words import assignments, first_line
 from gpurun.reports import tables, text
 from gpurun.reports.text import printable
@@ -43,10 +43,22 @@ def render(report: Report) -> bytes:
                     child.text = printable(bounded(f"{text.explanation(case)}\n\n{text.output(case)}".strip()))
                     room -= len(child.text.encode())
         _count(element)
+    if failed_sessions := [finding for finding in report.findings if finding.kind == "session_failed"]:
+        _add_sessions(ET.SubElement(root, "testsuite", name="pytest"), failed_sessions)
     _count(root)
     del root.attrib["skipped"]  # the schema has it only on a suite
     ET.indent(root, space="")
     return bytes(ET.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _add_sessions(element: ET.Element, findings: list[Finding]) -> None:
+    for number, finding in enumerate(findings, 1):
+        testcase = ET.SubElement(
+            element, "testcase", classname=printable(finding.suite or ""), name=f"session {number}"
+        )
+        error = ET.SubElement(testcase, "error", type=finding.kind, message=printable(first_line(finding.message, 300)))
+        error.text = printable(finding.source or finding.message)
+    _count(element)
 
 
 def _names(case: Case, process_axes: set[str]) -> tuple[str, str]:

@@ -11,6 +11,7 @@ from gpurun.reports.tables import Grid
 
 _LIMIT = 60_000  # a comment holds 65,536 characters, and a job summary 1 MiB
 _ROWS = 30
+_WARNINGS = 10
 
 
 def render(report: Report) -> bytes:
@@ -34,6 +35,12 @@ def _blocks(report: Report) -> Iterator[str]:
     yield _table(report, tables.suites_by_machine(report))
     for finding in tables.by_urgency(report):
         yield "\n\n".join(_finding(report, finding))
+    if lines := tables.warnings_by_line(report):
+        items = (
+            f"{one.count:,} × {one.category} at {place}: {first_line(one.message)}" for place, one in lines[:_WARNINGS]
+        )
+        more = f"\n- and {len(lines) - _WARNINGS:,} more" if lines[_WARNINGS:] else ""
+        yield "### pytest's warnings\n\n" + "\n".join(f"- {_prose(item)}" for item in items) + more
 
 
 def _finding(report: Report, finding: Finding) -> Iterator[str]:

@@ -1,11 +1,14 @@
 """The groupings that several formats show."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from gpurun.audit.causes import about, all_have, grouped
 from gpurun.audit.index import ReportIndex
-from gpurun.audit.report import WRONG, AxisInfo, Case, Failure, Finding, Guard, Report
+from gpurun.audit.report import WRONG, AxisInfo, Case, Failure, Finding, Guard, Report, WarningGroup
 from gpurun.base.words import counted, listed, spelled
 from gpurun.reports import text
 
@@ -17,6 +20,7 @@ STATUSES = (
 RED = WRONG | {"failed"}
 SYMBOLS = dict(zip(STATUSES, "FSRPM-?✓✓~ss·", strict=True))
 _ROWS, _COLUMNS = 10, 6
+_ABOUT_THE_FUTURE = re.compile("Deprecat|Future|RemovedIn")
 
 
 @dataclass
@@ -113,6 +117,18 @@ def by_urgency(report: Report) -> list[Finding]:
     """Error findings, then failures, then warnings."""
     errors = [finding for finding in report.findings if finding.severity == "error"]
     return [*errors, *failures(report), *report.findings[len(errors) :]]
+
+
+def warnings_by_line(report: Report) -> list[tuple[str, WarningGroup]]:
+    """Each line that warned, with its first message and its whole count. Deprecations come last."""
+    lines: dict[tuple[str, str], WarningGroup] = {}
+    suites = report.suites
+    for group in report.warnings:
+        suite = suites.get(group.suite or "")
+        place = f"{suite.locate(group.file) if suite else group.file}:{group.line}"
+        lines.setdefault((place, group.category), replace(group, count=0)).count += group.count
+    ranked = sorted(lines.items(), key=lambda pair: (bool(_ABOUT_THE_FUTURE.search(pair[1].category)), -pair[1].count))
+    return [(place, group) for (place, _), group in ranked]
 
 
 def guard_tally(report: Report, guard: Guard) -> str:

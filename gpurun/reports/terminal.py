@@ -13,6 +13,7 @@ from gpurun.reports.tables import Grid
 
 _IN_FULL = 12  # findings or failures; the rest get a line or two each
 _GRIDS = 3
+_WARNINGS = 5
 _ROWS = 15
 _TRACEBACK_LINES = 60
 _OUTPUT_LINES = 25
@@ -40,6 +41,7 @@ def show(screen: Screen, report: Report, *, verbose: bool = False) -> None:
     _show_grids(screen, report)
     _show_guards(screen, report, verbose)
     _show_undecided(screen, report)
+    _show_warnings(screen, report, verbose)
     _show_failures(screen, report, verbose)
     for position, finding in enumerate(report.findings):
         _show_finding(screen, report, finding, brief=not verbose and position >= _IN_FULL)
@@ -47,14 +49,16 @@ def show(screen: Screen, report: Report, *, verbose: bool = False) -> None:
     _show_ending(screen, report)
 
 
-def show_start(screen: Screen, report: Report, matrix: str) -> None:
-    """After `init`."""
+def show_start(screen: Screen, report: Report, matrix: str, left: list[Finding]) -> None:
+    """After `init`. `left` has the errors that the new matrix does not excuse."""
     _show_failures(screen, report, verbose=False)
+    for finding in left:
+        _show_finding(screen, report, finding, brief=False)
     skips = sum(len(guard.cases) for guard in report.guards)
     screen.line()
     screen.prose(f"Wrote {matrix}, with {counted(len(report.guards), 'rule')} for {counted(skips, 'skip')}.")
-    if any(case.failed for case in report.cases):
-        screen.prose("It will be red until the failures above are mended.", style=STYLES["warning"])
+    if left or any(case.failed for case in report.cases):
+        screen.prose("It will be red until what is shown above is mended.", style=STYLES["warning"])
     screen.line("Read it, and then run: ", (f"gpurun {shlex.quote(matrix)}", "bold"))
 
 
@@ -104,8 +108,9 @@ def _show_grid(screen: Screen, grid: Grid, most: int) -> None:
 
 
 def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
-    """After challenges: every guard, ranked by what it hides."""
-    if not report.guards or not (verbose or any(case.challenge for case in report.cases)):
+    """After challenges or an interrupt: every guard, ranked by what it hides."""
+    interrupted = any(run.interrupted for run in report.runs)
+    if not report.guards or not (verbose or interrupted or any(case.challenge for case in report.cases)):
         return
 
     def hidden(guard: Guard) -> tuple[float, bool]:
@@ -136,6 +141,19 @@ def _show_undecided(screen: Screen, report: Report) -> None:
         screen.prose("Decided: " + listed((f"{share} on {name}" for name, share in shares.items()), 99) + ".")
     for (verdict, why), count in reasons.most_common(8):
         screen.prose(f"{count:,} {verdict}: {first_line(why or '', 300)}", style=STYLES[verdict])
+
+
+def _show_warnings(screen: Screen, report: Report, verbose: bool) -> None:
+    if not (lines := tables.warnings_by_line(report)):
+        return
+    screen.line()
+    screen.line((f"{counted(len(lines), 'line')} gave pytest warnings", "bold"))
+    for place, group in lines if verbose else lines[:_WARNINGS]:
+        screen.line(f"{group.count:>6,}  {place}")
+        message = group.message if verbose else first_line(group.message, 300)
+        screen.prose(f"{group.category}: {message}", indent=8, style=STYLES["warning"])
+    if not verbose and len(lines) > _WARNINGS:
+        screen.line((f"and {len(lines) - _WARNINGS:,} more, which -v shows", "dim"), indent=8)
 
 
 def _show_finding(screen: Screen, report: Report, finding: Finding, *, brief: bool) -> None:
@@ -184,6 +202,8 @@ def _show_ending(screen: Screen, report: Report) -> None:
             screen.line()
     notes = [note for run in report.runs for note in run.notes]
     notes += [f"{counted(run.resumed, 'result')} came from the last run." for run in report.runs if run.resumed]
+    if len(report.runs) == 1 and (shard := report.runs[0].shard) and shard.of > 1 and not report.problems:
+        notes.append(f"This is shard {shard}. `gpurun report` merges the shards, and checks that no case was lost.")
     for note in dict.fromkeys(notes):
         screen.prose(note, style="dim")
     if report.is_simulation:

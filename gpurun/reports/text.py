@@ -6,7 +6,8 @@ from collections import Counter
 from gpurun.audit.kinds import KINDS
 from gpurun.audit.report import Case, Finding, Report
 from gpurun.base.errors import Exit
-from gpurun.base.words import assignments, counted, listed
+from gpurun.base.words import assignments, counted
+from gpurun.worker.results import Outcome
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Controls, surrogates, non-characters, and the marks that break lines or turn text around.
@@ -25,7 +26,14 @@ _ENDINGS: dict[int, str] = {
     Exit.NOTHING_RAN: "nothing ran",
     Exit.INTERRUPTED: "interrupted",
 }
-_FAILURES = {"timeout": "timed out", "error": "with an error"}
+_NOTABLE: dict[Outcome, str] = {
+    "failed": "failed",
+    "error": "with an error",
+    "crashed": "crashed",
+    "timeout": "timed out",
+    "xfailed": "xfailed",
+    "xpassed": "xpassed",
+}
 SIMULATION = "This is a simulation: no test ran on a GPU. “Ran” means that a case would have got past its guards."
 
 
@@ -50,11 +58,15 @@ def ending(report: Report) -> str:
 
 
 def totals(report: Report) -> str:
-    """As in `37 ran (2 failed), 3 skipped correctly`."""
-    failures = Counter(case.outcome for case in report.cases if case.failed)
+    """As in `37 ran, 3 skipped correctly; 2 failed, 1 xfailed, 4 warnings`."""
     parts = [f"{count:,} {label(report, name)}" for name, count in report.summary.items() if count] or ["no cases"]
-    failed = listed(f"{count:,} {_FAILURES.get(outcome, outcome)}" for outcome, count in failures.items())
-    return ", ".join(parts) + (f"; {failed}" if failed else "")
+    outcomes = Counter(case.outcome for case in report.cases if case.failed or not case.skip)
+    counts = {word: outcomes[outcome] for outcome, word in _NOTABLE.items()}
+    counts["flaky"] = sum(case.flaky_failure is not None for case in report.cases if case.attempts)
+    notable = [f"{count:,} {word}" for word, count in counts.items() if count]
+    if warned := sum(group.count for group in report.warnings):
+        notable.append(counted(warned, "pytest warning"))
+    return "; ".join(", ".join(group) for group in (parts, notable) if group)
 
 
 def label(report: Report, name: str) -> str:
@@ -79,6 +91,11 @@ def explanation(case: Case) -> str:
         lines += [f"Called from {skip.via}"] if skip.via else []
     lines += [f"Why: {case.why}"] if case.why else []
     lines += ["It passes without its guard."] if case.challenge == "passed" else []
+    if case.xfail:
+        at = f" at {case.xfail.file}:{case.xfail.line}" if case.xfail.file else ""
+        lines.append(f"It {case.outcome}, under the mark{at}: {case.xfail.message or 'no reason given'}")
+    failed = [(n, one) for n, one in enumerate((case.attempts or [])[:-1], 1) if one.failure]
+    lines += [f"Run {n}: {one.outcome}, {one.failure and one.failure.message}" for n, one in failed]
     lines += [case.note] if case.note else []
     lines += [f"Rank {one.rank}: {one.outcome}{f', {one.message}' if one.message else ''}" for one in case.ranks or ()]
     return "\n".join(lines)

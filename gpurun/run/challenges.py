@@ -7,7 +7,7 @@ from gpurun.process.pool import WorkerPool
 from gpurun.run import collect
 from gpurun.schedule.follow_ups import DueChallenge
 from gpurun.schedule.tasks import Task
-from gpurun.worker.evidence import Inconclusive
+from gpurun.worker.evidence import NO_CHALLENGE, Inconclusive
 from gpurun.worker.results import Result
 from gpurun.worker.tagged import ByType
 
@@ -22,8 +22,8 @@ async def prepare(pool: WorkerPool, due: DueChallenge) -> tuple[list[Task], list
         lifted = await collect.collect_and_dismiss(pool, kind, job)
         if obstacles := [one for one in lifted.uncollected if one.path.startswith(case.path)]:
             return [], [Attempt("challenge", one.result, lifted=one.nodeid) for one in obstacles]
-        items = [item for found in lifted.found for item in found.items if item.selected]
-    if not items:
-        empty = Result("not_run", evidence=ByType.of(Inconclusive("without the guard, it has no cases")))
-        return [], [Attempt("challenge", empty, lifted=case.nodeid)]
+        selected = [item for found in lifted.found for item in found.items if item.selected]
+        if not (items := [item for item in selected if "no_challenge" not in item.marks]):
+            why = Inconclusive(NO_CHALLENGE if selected else "without the guard, it has no cases")
+            return [], [Attempt("challenge", Result("not_run", evidence=ByType.of(why)), lifted=case.nodeid)]
     return [Task(case, item, due.timeout, "challenge", lift=due.lift) for item in items], []

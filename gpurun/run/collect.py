@@ -16,7 +16,7 @@ from gpurun.process.lifecycle import StartFailure, collection_timeout
 from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
 from gpurun.worker.job import Describe, Job
-from gpurun.worker.protocol import Collecting, Ready, Stop, Unforkable
+from gpurun.worker.protocol import Aborted, Collecting, Ready, Stop, Unforkable
 from gpurun.worker.results import Coverage, Facts, Found, Result, Uncollected
 
 _IDLE_TEMPLATES = 8
@@ -76,17 +76,24 @@ async def collect(
         except StartFailure as failure:
             if not failure.process.ranks:
                 raise IncompleteError(f"The interpreter or launcher of {kind.variant} {failure}") from None
+            if isinstance(failure.event, Aborted):
+                return _nothing_collected(job, [*fatal, *listener.collected.uncollected], failure.event.result), None
             result = postmortem.examine(failure.process, failure.rank, failure.event, collection_timeout(suite))
             at = listener.at
             if at.path and at.file and at.path not in job.tests.avoid:
                 fatal.append(Uncollected(at.file, at.path, result))
                 job.tests.avoid.append(at.path)
             elif (tries := tries + 1) == _TRIES or isinstance(failure.event, Overdue):
-                record = Uncollected(".", job.tests.root, result)
-                return Collected([], [*fatal, record], Facts(entries=job.tests.entries)), None
+                return _nothing_collected(job, fatal, result), None
         else:
             listener.collected.uncollected[:0] = fatal
             return listener.collected, process
+
+
+def _nothing_collected(job: Job, records: list[Uncollected], result: Result) -> Collected:
+    """One record stands for the whole suite. A conftest that did not load may have made that one already."""
+    whole = Uncollected(".", job.tests.root, result)
+    return Collected([], [*(one for one in records if one.nodeid != "."), whole], Facts(entries=job.tests.entries))
 
 
 def _cause(result: Result) -> str | None:

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+import stat
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -30,7 +31,7 @@ class Fingerprint(msgspec.Struct):
             machine.title,  # not the UUIDs: a preempted job resumes on another node
             arguments,
             {s.name: _digest(repr((s.digest, s.env, s.pytest_args, s.tests, s.python)).encode()) for s in suites},
-            {files.displayed(path): _digest_of_file(path) for path in sorted(sources)},
+            digests(sorted(sources)),
             STATE_FORMAT,
         )
 
@@ -43,10 +44,18 @@ class Fingerprint(msgspec.Struct):
             return f"the matrix of {listed(changed)} has changed"
         if old.suites and self.suites.keys().isdisjoint(old.suites):
             return f"it was of another matrix, with {listed(old.suites)}"
-        added = sorted(self.sources.keys() - old.sources.keys()) if self.suites == old.suites else []
+        added = (
+            sorted(self.sources.keys() - old.sources.keys())
+            if (self.suites, self.format) == (old.suites, old.format)
+            else []
+        )
         if changed := [path for path, digest in old.sources.items() if _digest_of_file(path) != digest] + added:
-            return f"the tests have changed: {listed(changed)}"
+            return f"the tests or what they import have changed: {listed(changed)}"
         return None
+
+
+def digests(paths: Iterable[str]) -> dict[str, str]:
+    return {files.displayed(path): _digest_of_file(path) for path in paths}
 
 
 def _digest(data: bytes) -> str:
@@ -56,6 +65,8 @@ def _digest(data: bytes) -> str:
 def _digest_of_file(path: str) -> str:
     try:
         status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):  # of installed packages, whose names hold their versions
+            return _digest(repr(sorted(name for name in os.listdir(path) if name.endswith("-info"))).encode())
         # A compiled library can be a gigabyte.
         return _digest(Path(path).read_bytes()) if status.st_size < 2**22 else f"{status.st_size}-{status.st_mtime}"
     except OSError:

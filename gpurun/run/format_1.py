@@ -10,7 +10,7 @@ Json = dict[str, Any]
 def journal_line(line: bytes) -> bytes:
     case_id, is_challenge, result = msgspec.json.decode(line, type=tuple[str, bool, Json])
     attempt = {"reason": "challenge", "lifted": case_id} if is_challenge else {"reason": "first"}
-    return msgspec.json.encode([case_id, [attempt | {"result": _result(result)}]])
+    return msgspec.json.encode(["JournalEntry", case_id, [attempt | {"result": _result(result)}]])
 
 
 def snapshot(data: bytes) -> bytes:

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
@@ -11,12 +12,13 @@ from gpurun.base.errors import InputError
 from gpurun.plan.attempts import Attempt
 from gpurun.plan.model import Plan
 from gpurun.plan.observations import Observations
+from gpurun.plan.sessions import SessionEnd
 from gpurun.process.decoding import decoder
 from gpurun.run import format_1
 from gpurun.run.fingerprint import Fingerprint
 
 
-class JournalEntry(msgspec.Struct, array_like=True):
+class JournalEntry(msgspec.Struct, array_like=True, tag=True):
     """A case's own attempts, or else its challenge."""
 
     id: str
@@ -34,31 +36,49 @@ class JournalEntry(msgspec.Struct, array_like=True):
         return made and last is not None and (last.outcome != "not_run" or self.is_challenge)
 
 
+class LateSources(msgspec.Struct, array_like=True, tag=True):
+    """More of the fingerprint: files that were imported only as a case ran."""
+
+    digests: dict[str, str]
+
+
+JournalLine = JournalEntry | LateSources | SessionEnd
+
+
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._descriptor: int | None = None
 
-    def replay(self, fingerprint: Fingerprint | None = None) -> list[JournalEntry]:
+    @property
+    def has_header(self) -> bool:
+        with contextlib.suppress(OSError, msgspec.DecodeError), self.path.open("rb") as file:
+            return bool(msgspec.json.decode(file.readline(), type=Fingerprint))
+        return False
+
+    def replay(self, fingerprint: Fingerprint | None = None) -> list[JournalLine]:
         """The last run's results. Refuses if they no longer hold for the run with this fingerprint."""
         try:
             header, *lines = self.path.read_bytes().split(b"\n")
             old = msgspec.json.decode(header, type=Fingerprint)
         except (OSError, msgspec.DecodeError):
             return []
-        if fingerprint and (change := fingerprint.change_since(old)):
-            raise InputError(f"--resume cannot continue the last run: {change}. Run again without it.")
-        entries, reader = [], decoder(JournalEntry)
+        entries: list[JournalLine] = []
+        reader = decoder(cast(type[JournalLine], JournalLine))
         for line in lines:
             with contextlib.suppress(msgspec.DecodeError):  # a kill can cut the last line short
                 entries.append(reader.decode(format_1.journal_line(line) if old.format == 1 else line))
+        for late in (entry for entry in entries if isinstance(entry, LateSources)):
+            old.sources = late.digests | old.sources
+        if fingerprint and (change := fingerprint.change_since(old)):
+            raise InputError(f"--resume cannot continue the last run: {change}. Run again without it.")
         return entries
 
     def open(self) -> None:
         self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
 
-    def append(self, entry: JournalEntry) -> None:
-        if self._descriptor is not None and entry.is_settled:
+    def append(self, entry: JournalLine) -> None:
+        if self._descriptor is not None:
             os.write(self._descriptor, as_lines([entry]))
 
     def close(self) -> None:
@@ -71,12 +91,16 @@ def as_lines(records: Iterable[object]) -> bytes:
     return b"".join([msgspec.json.encode(record) + b"\n" for record in records])
 
 
-def restore(seen: Observations, plan: Plan, entries: Sequence[JournalEntry]) -> None:
+def restore(seen: Observations, plan: Plan, entries: Sequence[JournalLine]) -> None:
     """Enters the attempts that are known before any case runs: from collection, and from a journal."""
     for case in plan.cases:
         if case.uncollected:
             seen.add(case.id, Attempt("first", case.uncollected.result))
     planned = {case.id for case in plan.cases} if entries else ()
-    for entry in (entry for entry in entries if entry.id in planned):
-        seen.add(entry.id, *entry.attempts)
-        seen.resumed += not entry.is_challenge
+    variants = {str(variant): variant for variant in {case.variant for case in plan.cases}} if entries else {}
+    for entry in entries:
+        if isinstance(entry, JournalEntry) and entry.id in planned:
+            seen.add(entry.id, *entry.attempts)
+            seen.resumed += not entry.is_challenge
+        elif isinstance(entry, SessionEnd) and entry.variant in variants:
+            seen.sessions[variants[entry.variant]].add(entry)

@@ -1,7 +1,9 @@
 """What the command line says about running."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from gpurun.matrix.levels import Level
 from gpurun.matrix.suite import Jobs
 
 
@@ -16,3 +18,4 @@ class Options:
     challenge: bool = False
     challenge_limit: int | None = None  # for each guard
     allow_empty: bool = False
+    severity: Mapping[str, Level] = field(default_factory=dict)

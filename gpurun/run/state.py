@@ -1,23 +1,27 @@
 """What a run leaves in its folder for the next: the journal, durations, and what made it red."""
 
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from gpurun.base import files
-from gpurun.base.errors import InputError
+from gpurun.base.errors import GpurunError, InputError
 from gpurun.hardware.machine import Machine
 from gpurun.plan.selection import Wanted
 from gpurun.plan.variants import Collected
 from gpurun.process.decoding import decoder
 from gpurun.run import format_1
 from gpurun.run.fingerprint import STATE_FORMAT, Fingerprint
-from gpurun.run.journal import Journal, JournalEntry, as_lines
+from gpurun.run.journal import Journal, JournalLine, as_lines
 
 T = TypeVar("T")
 _WORTH_REMEMBERING = 0.02
+_NAMES = ("journal", "snapshot.json", "durations.json", "red.json")
+_SUPERSEDED = "journal.superseded"
 
 
 class Snapshot(msgspec.Struct):
@@ -40,11 +44,36 @@ class State:
         self.trouble: str | None = None
         self.journal = Journal(self.folder / "journal")
 
-    def begin_journal(self, fingerprint: Fingerprint, kept: Iterable[JournalEntry]) -> None:
+    def refuse_if_foreign(self) -> None:
+        """Someone else's files must not be overwritten for having the names of ours."""
+        ours = (
+            (self.folder / _SUPERSEDED).exists() or self.journal.has_header or self._load_bytes(".gitignore") == b"*\n"
+        )
+        if not ours and (name := next((name for name in _NAMES if os.path.lexists(self.folder / name)), None)):
+            taken = files.displayed(self.folder / name)
+            raise InputError(f"{taken} is not gpurun's, and would be overwritten. Choose another --state-dir.")
+
+    @contextlib.contextmanager
+    def superseding(self) -> Iterator[None]:
+        """Around the collection of a new run. If that is killed, --resume must not take up the run before it."""
+        already = (self.folder / _SUPERSEDED).exists()
+        self._save(_SUPERSEDED, b"")
+        try:
+            yield
+        except GpurunError:  # it was refused, so the earlier run is still the last
+            if not already:
+                self._remove(_SUPERSEDED)
+            raise
+
+    def replay(self, fingerprint: Fingerprint) -> list[JournalLine]:
+        return [] if (self.folder / _SUPERSEDED).exists() else self.journal.replay(fingerprint)
+
+    def begin_journal(self, fingerprint: Fingerprint, kept: Iterable[JournalLine]) -> None:
         if self._save(self.journal.path.name, as_lines([fingerprint, *kept])):
             self.journal.open()
+            self._remove(_SUPERSEDED)
 
-    def append_to_journal(self, entry: JournalEntry) -> None:
+    def append_to_journal(self, entry: JournalLine) -> None:
         try:
             self.journal.append(entry)
         except OSError as error:
@@ -77,9 +106,19 @@ class State:
 
     def _load(self, name: str, shape: type[T], upgrade: Callable[[bytes], bytes] = bytes) -> T | None:
         try:
-            return decoder(shape).decode(upgrade((self.folder / name).read_bytes()))
-        except (OSError, msgspec.DecodeError):
+            return decoder(shape).decode(upgrade(self._load_bytes(name)))
+        except msgspec.DecodeError:
             return None
+
+    def _load_bytes(self, name: str) -> bytes:
+        try:
+            return (self.folder / name).read_bytes()
+        except OSError:
+            return b""
+
+    def _remove(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            (self.folder / name).unlink()
 
     def _save(self, name: str, data: bytes) -> bool:
         try:

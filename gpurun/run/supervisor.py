@@ -1,19 +1,17 @@
 """One machine's run: collect, plan, run, challenge."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass
 
 from gpurun.base.words import counted
 from gpurun.hardware.machine import Machine
-from gpurun.plan.attempts import Attempt
-from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.observations import Observations
+from gpurun.plan.model import Plan
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant
 from gpurun.process.command import WorkerCommand
@@ -23,24 +21,17 @@ from gpurun.process.transport import Transport
 from gpurun.process.worker_process import Interrupted
 from gpurun.run import challenges, collect
 from gpurun.run.fingerprint import Fingerprint
-from gpurun.run.journal import JournalEntry, restore
+from gpurun.run.journal import JournalLine, restore
+from gpurun.run.keeper import Onlooker, RunKeeper
 from gpurun.run.options import Options
 from gpurun.run.state import Snapshot, State
 from gpurun.schedule import follow_ups
 from gpurun.schedule.scheduler import Scheduler
 from gpurun.schedule.tasks import first_task
-from gpurun.worker.results import FAILURES, Result
+from gpurun.worker.results import FAILURES
 
 _log = logging.getLogger(__name__)
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-class Onlooker(Protocol):
-    """Whoever shows the run's progress."""
-
-    def phase(self, title: str, total: int | None) -> None: ...
-
-    def advance(self, case: PlannedCase, result: Result) -> None: ...
 
 
 @dataclass
@@ -51,8 +42,10 @@ class Supervisor:
     options: Options
     onlooker: Onlooker
     state: State | None = None
-    collections: dict[Variant, Collected] = field(default_factory=dict)
-    seen: Observations = field(default_factory=Observations)
+
+    def __post_init__(self) -> None:
+        self.kept = RunKeeper(Plan(self.machine), self.variants, self.onlooker, self.state)
+        self.seen = self.kept.seen
 
     def run(self, make_plan: Callable[[Mapping[Variant, Collected]], Plan]) -> Plan:
         """Fills `seen`, and returns the plan. An interrupt ends it early, with all that has finished."""
@@ -67,21 +60,22 @@ class Supervisor:
                 signal.signal(number, signal.SIG_IGN if self.seen.interrupted else handler)
 
     async def _run(self, make_plan: Callable[[Mapping[Variant, Collected]], Plan]) -> Plan:
-        transport, options = Transport(), self.options
+        transport, options = Transport(self.kept.take_notice), self.options
         _log.debug("%s, with %s", self.machine, options)
         for number in SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, transport.interrupt)
         command = WorkerCommand(self.machine, self.selection, options.jobs, options.python, options.collect_only)
-        pool, plan = WorkerPool(transport, command), Plan(self.machine)
+        pool, kept = WorkerPool(transport, command), self.kept
         try:
             self._begin("Collecting", None)
-            self.collections = await collect.collect_all(pool, self.variants)
-            plan = make_plan(self.collections)
-            restore(self.seen, plan, [] if options.collect_only else self._open_journal())
+            with self.state.superseding() if self.state and not options.resume else contextlib.nullcontext():
+                kept.collections = await collect.collect_all(pool, self.variants)
+                kept.plan = make_plan(kept.collections)
+            restore(self.seen, kept.plan, self._open_journal())
             if not options.collect_only:
-                halted = await self._run_cases(pool, plan)
-                if options.challenge and not halted:
-                    await self._run_challenges(pool, plan)
+                await self._run_cases(pool, kept.plan)
+                if options.challenge and not self.seen.halted:
+                    await self._run_challenges(pool, kept.plan)
                 await pool.close()
                 await self._report_coverage(pool)
         except Interrupted:
@@ -90,26 +84,25 @@ class Supervisor:
             await pool.close()
             await transport.close()
             self._wrap_up(pool)
-        return plan
+        return kept.plan
 
     def _begin(self, phase: str, total: int | None) -> None:
         _log.debug("%s: %s", phase, "all" if total is None else counted(total, "case"))
         self.onlooker.phase(phase, total)
 
-    def _open_journal(self) -> list[JournalEntry]:
+    def _open_journal(self) -> list[JournalLine]:
         """Returns what it keeps of the last run."""
         if not self.state:
             return []
         arguments = [self.options.python or "", *self.selection.pytest_args]
-        fingerprint = Fingerprint.of(self.machine, arguments, self.collections)
-        kept = self.state.journal.replay(fingerprint) if self.options.resume else []
+        fingerprint = Fingerprint.of(self.machine, arguments, self.kept.collections)
+        kept = self.state.replay(fingerprint) if self.options.resume else []
         if self.options.salvageable:
-            self.state.save_snapshot(Snapshot(self.machine, {str(v): c for v, c in self.collections.items()}))
+            self.state.save_snapshot(Snapshot(self.machine, {str(v): c for v, c in self.kept.collections.items()}))
         self.state.begin_journal(fingerprint, kept)
         return kept
 
-    async def _run_cases(self, pool: WorkerPool, plan: Plan) -> bool:
-        """Returns whether --maxfail has halted the run."""
+    async def _run_cases(self, pool: WorkerPool, plan: Plan) -> None:
         waiting = (case for case in plan.cases if case.is_runnable and case.id not in self.seen.attempts)
         tasks = [first_task(case, simulated=self.machine.simulated) for case in waiting]
         self._begin("Simulating" if self.machine.simulated else "Running", len(tasks))
@@ -118,7 +111,7 @@ class Supervisor:
         allowed = (self.options.maxfail or math.inf) - failed
         scheduler = Scheduler(tasks, self.machine, pool.command.jobs, durations, allowed)
         await self._drive(scheduler, pool)
-        return scheduler.halted
+        self.seen.halted = scheduler.halted
 
     async def _run_challenges(self, pool: WorkerPool, plan: Plan) -> None:
         due = follow_ups.challenges(plan.cases, self.seen.attempts, self.options.challenge_limit)
@@ -128,25 +121,18 @@ class Supervisor:
             its_tasks, attempts = await challenges.prepare(pool, one)
             tasks += its_tasks
             if attempts:
-                self._conclude(one.case, attempts)
+                self.kept.conclude(one.case, attempts)
         await self._drive(Scheduler(tasks, self.machine, pool.command.jobs), pool)
 
     async def _drive(self, scheduler: Scheduler, pool: WorkerPool) -> None:
         try:
-            await drive(scheduler, pool, self._conclude)
+            await drive(scheduler, pool, self.kept)
         finally:
             self.seen.problems += scheduler.problems
             self.seen.workers = self.seen.workers or scheduler.most_workers
 
-    def _conclude(self, case: PlannedCase, attempts: list[Attempt]) -> None:
-        self.seen.add(case.id, *attempts)
-        if result := attempts[-1].result:
-            self.onlooker.advance(case, result)
-        if self.state:
-            self.state.append_to_journal(JournalEntry(case.id, attempts))
-
     async def _report_coverage(self, pool: WorkerPool) -> None:
-        measured = [variant for variant, collected in self.collections.items() if collected.facts.coverage]
+        measured = [variant for variant, collected in self.kept.collections.items() if collected.facts.coverage]
         if measured and not self.machine.simulated:
             self.seen.coverage = await collect.combine_coverage(pool, measured[0])
 

@@ -29,6 +29,7 @@ class RunningTask:
     began: bool = False
     results: dict[int, Result] = field(default_factory=dict)  # so far, by rank, in the order in which they came
     finished: set[int] = field(default_factory=set)
+    earlier: list[Result] = field(default_factory=list)  # tries before a plugin ran it again
     stranded_after: float = math.inf
 
 
@@ -43,6 +44,7 @@ class Assignment:
     heard: float = 0.0  # when it last said something
     sent: deque[Task] = field(default_factory=deque)  # and not yet started
     reserved: list[Task] = field(default_factory=list)  # follow-ups that are to run in this worker
+    added: deque[Task] = field(default_factory=deque)  # of cases that only it has, to run when the rest are done
     running: RunningTask | None = None
     asking: set[int] = field(default_factory=set)  # the ranks that wait for an answer
     spent: bool = False  # it gets no more tasks
@@ -53,6 +55,10 @@ class Assignment:
     @property
     def size(self) -> int:
         return self.ranks or 1
+
+    @property
+    def is_between_cases(self) -> bool:
+        return self.attempts > 0 and not self.running
 
     @property
     def deadline(self) -> float:
@@ -82,5 +88,5 @@ class Assignment:
         """The last `count` tasks that it was sent, or else all that it has not started."""
         tasks = [self.sent.pop() for _ in range(len(self.sent) if count is None else count)][::-1]
         if count is None:
-            tasks, self.reserved = self.reserved + tasks, []
+            tasks, self.reserved, self.added = [*self.reserved, *tasks, *self.added], [], deque()
         return tasks

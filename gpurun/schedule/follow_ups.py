@@ -16,7 +16,9 @@ from gpurun.worker.job import Lift
 
 Where = Literal["same worker", "alone", "unforked"]
 
-_BAD_FORK = re.compile(r"re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error")
+_BAD_FORK = re.compile(
+    r"(?!Assert|Failed).*(re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error)"
+)
 _SHORTEST_CHALLENGE = 30
 _FIRST_FEW = 3
 
@@ -37,7 +39,7 @@ def after(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
 
 def _in_a_fresh_process(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
     last = attempts[-1]
-    if last.forked and last.result and last.result.message and _BAD_FORK.search(last.result.message):
+    if last.forked and last.result and last.result.message and _BAD_FORK.match(last.result.message):
         return FollowUp(replace(task, reason="unforked"), "unforked")
     return None
 

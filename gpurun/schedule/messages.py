@@ -8,9 +8,10 @@ from gpurun.hardware.machine import Gpu
 from gpurun.plan.attempts import Attempt
 from gpurun.plan.model import PlannedCase
 from gpurun.plan.variants import Variant
+from gpurun.schedule.tasks import Task
 from gpurun.worker.job import Lift
 from gpurun.worker.protocol import RunCases, Stop
-from gpurun.worker.results import Result
+from gpurun.worker.results import Found, Result
 
 ALL_RANKS = -1
 
@@ -49,7 +50,14 @@ class WorkerGone(msgspec.Struct):
     remains: Mapping[int, Result] = {}  # after KillWorker: for each rank, what its files tell of its end
 
 
-Event = Tick | Interrupt | WorkerReady | WorkerSaid | WorkerDied | WorkerGone
+class TasksAdded(msgspec.Struct):
+    """The answer to PlanAdded, before any other event."""
+
+    worker: int
+    tasks: list[Task]
+
+
+Event = TasksAdded | Tick | Interrupt | WorkerReady | WorkerSaid | WorkerDied | WorkerGone
 
 
 class StartWorker(msgspec.Struct):
@@ -82,6 +90,7 @@ class KillWorker(msgspec.Struct):
     worker: int
     death: WorkerDied | None = None  # None if it is still alive
     timeout: float = 0.0  # that it has passed, if it hangs
+    between_cases: bool = False  # so no case can answer for its end
 
 
 class StopForking(msgspec.Struct):
@@ -98,6 +107,14 @@ class ReleaseSpares(msgspec.Struct):
     """Workers that have collected and wait for their turn may hold GPU memory."""
 
 
+class PlanAdded(msgspec.Struct):
+    """A case has added others to its worker's session, and only that worker has them."""
+
+    worker: int
+    creator: PlannedCase
+    found: Found
+
+
 class Conclude(msgspec.Struct, gc=False):
     """Given exactly once for each case."""
 
@@ -106,5 +123,14 @@ class Conclude(msgspec.Struct, gc=False):
 
 
 Action = (
-    StartWorker | CancelStart | Send | DismissWorker | KillWorker | StopForking | ReleaseIdle | ReleaseSpares | Conclude
+    StartWorker
+    | CancelStart
+    | Send
+    | DismissWorker
+    | KillWorker
+    | StopForking
+    | ReleaseIdle
+    | ReleaseSpares
+    | PlanAdded
+    | Conclude
 )

@@ -8,6 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from gpurun.base.words import counted
 from gpurun.hardware.machine import Machine
 from gpurun.matrix.suite import Suite
@@ -23,11 +25,13 @@ from gpurun.schedule.messages import (
     Event,
     Interrupt,
     KillWorker,
+    PlanAdded,
     ReleaseIdle,
     ReleaseSpares,
     Send,
     StartWorker,
     StopForking,
+    TasksAdded,
     Tick,
     WorkerDied,
     WorkerGone,
@@ -38,7 +42,7 @@ from gpurun.schedule.placement import DevicePool, Need
 from gpurun.schedule.queues import BATCH_SECONDS, WorkQueue, make_queues
 from gpurun.schedule.tasks import Task
 from gpurun.worker.protocol import Began, Finished, RunCases, Started, Stop, Want
-from gpurun.worker.results import FAILURES, Result
+from gpurun.worker.results import FAILURES, Found, Result
 
 MOST_FAILED_STARTS = 3
 
@@ -87,6 +91,9 @@ class Scheduler:
                 self._on_death(self._workers[event.worker], event)
             case WorkerGone():
                 self._on_gone(self._workers.pop(event.worker), event)
+            case TasksAdded():
+                self._workers[event.worker].added += event.tasks
+                self._due.update(task.case.id for task in event.tasks)
             case Tick():
                 self._on_tick()
             case Interrupt():
@@ -139,14 +146,14 @@ class Scheduler:
         for assignment in self._workers.values():
             if assignment.stage is Stage.WORKING and self._now > assignment.deadline:
                 timeout = assignment.running.task.timeout if assignment.running else 0.0
-                self._kill(assignment, KillWorker(assignment.worker, timeout=timeout))
+                self._kill(assignment, KillWorker(assignment.worker, None, timeout, assignment.is_between_cases))
         self._changed = True  # work that was not worth dividing may have turned out to be
 
     def _on_death(self, assignment: Assignment, death: WorkerDied) -> None:
         # A rank that has finished its case may leave while the others are about to.
         done = assignment.running and death.rank in assignment.running.finished
         if assignment.stage is Stage.WORKING and not done:
-            self._kill(assignment, KillWorker(assignment.worker, death))
+            self._kill(assignment, KillWorker(assignment.worker, death, between_cases=assignment.is_between_cases))
 
     def _kill(self, assignment: Assignment, kill: KillWorker) -> None:
         assignment.stage, assignment.killed = Stage.ENDING, kill
@@ -183,11 +190,15 @@ class Scheduler:
                 running.began = True
             case Finished(result=Result() as result) if running:
                 running.finished.add(rank)
+                running.earlier = running.earlier or message.earlier or []
                 assignment.note_result(rank, result, self._now)
                 if len(running.finished) == assignment.size:
                     self._finish(assignment)
             case Finished() if running:
                 self._on_lacking(assignment, running.task)
+            case Found() if running:
+                assignment.stopped = False
+                self._actions.append(PlanAdded(assignment.worker, running.task.case, message))
             case Want():
                 if running and rank not in running.finished:
                     assignment.note_result(rank, message.so_far or Result("passed", began=True), self._now)
@@ -220,7 +231,8 @@ class Scheduler:
         if assignment.reserved:
             return [assignment.reserved.pop()]
         queue, worker = assignment.queue, assignment.worker
-        return queue.take(worker, 1) if assignment.ranks else queue.take(worker)
+        batch = queue.take(worker, 1) if assignment.ranks else queue.take(worker)
+        return batch if batch or not assignment.added else [assignment.added.popleft()]
 
     def _put_back(self, assignment: Assignment, tasks: Sequence[Task]) -> None:
         assignment.queue.put_back(assignment.worker, tasks)
@@ -239,6 +251,9 @@ class Scheduler:
     def _finish(self, assignment: Assignment) -> None:
         assert assignment.running
         task, results = assignment.running.task, assignment.running.results
+        for result in assignment.running.earlier:
+            self._record(task, task.attempt(result))
+            task = replace(task, reason="plugin")
         result = ranks.combine(results) if assignment.ranks else results[0]
         assignment.running, assignment.attempts = None, assignment.attempts + 1
         assignment.spent |= result.poisoned or (len(results) > 1 and ranks.disagree(results))

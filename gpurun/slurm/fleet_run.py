@@ -28,8 +28,8 @@ _FILE_SYSTEM_LAG = 10
 
 def run(
     pipeline: Pipeline, state_dir: Path, arguments: Callable[[SlurmJob], list[str]], say: Callable[[str, str], None]
-) -> tuple[Report, bool]:
-    """The fleet's report, and whether the run was interrupted. `arguments` gives a job's command line."""
+) -> Report:
+    """`arguments` gives a job's command line."""
     cluster = _cluster(pipeline.matrices)
     jobs = _jobs(cluster, pipeline, state_dir)
     for job in jobs:
@@ -42,8 +42,8 @@ def run(
         for number in SIGNALS:
             signal.signal(number, signal.SIG_IGN)
     merged = merge([(str(job), _report_of(job, pipeline, interrupted)) for job in jobs])
-    merged.fleet = True
-    return merged, interrupted
+    merged.fleet, merged.interrupted = True, interrupted
+    return merged
 
 
 def _cluster(matrices: Sequence[Matrix]) -> Cluster:
@@ -68,7 +68,7 @@ def _jobs(cluster: Cluster, pipeline: Pipeline, state_dir: Path) -> list[SlurmJo
             folder = Path(state_dir, "slurm", f"{position + 1}-{nodes.target.label}-{number}").absolute()
             if not pipeline.options.resume:
                 shutil.rmtree(folder, ignore_errors=True)
-            files.write(Path(state_dir, ".gitignore"), b"*\n")
+            files.write(Path(state_dir, "slurm", ".gitignore"), b"*\n")
             (folder / "report.json").unlink(missing_ok=True)
             jobs.append(SlurmJob(nodes, Shard(number, cluster.shards) if cluster.shards > 1 else None, folder))
     return jobs

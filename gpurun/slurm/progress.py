@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from gpurun.base.words import listed
+from gpurun.run.journal import JournalEntry
 from gpurun.run.state import State
 from gpurun.slurm.jobs import SlurmJob
 
@@ -24,6 +25,6 @@ class JobProgress:
                 self._say(str(job), f"job {job.id or ''} {state}".replace("  ", " "))
         if time.monotonic() > self._told + _SUMMARY_SECONDS:
             self._told = time.monotonic()
-            done = sum(len(State(job.folder).journal.replay()) for job in jobs)
+            done = sum(isinstance(line, JournalEntry) for job in jobs for line in State(job.folder).journal.replay())
             states = listed(f"{count} {state}" for state, count in Counter(self._states.values()).items())
             self._say("Jobs", f"{states}. Cases finished: {done:,}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import re
+import traceback
 
 _NOT_INITIALISED = 3
 # CUresult codes after which every call in the process fails: ECC, illegal address, launch timeout,
@@ -16,8 +17,11 @@ _STICKY_TEXT = re.compile(
     r"|cuda_?Error_?(Illegal_?(Address|Instruction)|Assert|Misaligned_?Address|Launch_?Fail)",
     re.IGNORECASE,
 )
+# As the driver, the runtime, their libraries, torch, Triton, NCCL and XLA say it.
 _OUT_OF_MEMORY = re.compile(
-    r"out[ _]?of[ _]?memory|RESOURCE_EXHAUSTED|cudaErrorMemoryAllocation|CU\w+_ALLOC_FAILED", re.IGNORECASE
+    r"CUDA(?: driver)?(?: error:)? out of memory|\[CUDA\]: out of memory|Cuda failure (?:2 )?'out of memory'"
+    r"|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|CU[A-Z]+_(?:STATUS_)?ALLOC_FAILED"
+    r"|RESOURCE_EXHAUSTED: (?:Out of memory|.*[Ff]ailed to allocate)"
 )
 
 
@@ -33,8 +37,17 @@ def is_initialised() -> bool:
     return driver is not None and driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _NOT_INITIALISED
 
 
-def ran_out_of_memory(error: str) -> bool:
-    return _OUT_OF_MEMORY.search(error) is not None
+def ran_out_of_memory(error: BaseException) -> bool:
+    """Whether a device said so. A test's own words, in an assert or a ValueError, do not count."""
+    kind = type(error)
+    if kind.__name__ == "OutOfMemoryError":  # torch's and CuPy's
+        return True
+    from_a_library = isinstance(error, (RuntimeError, MemoryError)) or kind.__module__ != "builtins"
+    if not from_a_library or isinstance(error, AssertionError) or not isinstance(error, Exception):
+        return False
+    # A child's error arrives with its traceback, whose lines of source are indented.
+    lines = "".join(traceback.format_exception_only(kind, error)).splitlines()
+    return any(_OUT_OF_MEMORY.search(line) for line in lines if not line.startswith((" ", "AssertionError")))
 
 
 def is_poisoned(error: str) -> bool:

@@ -8,6 +8,7 @@ from .tagged import Tagged
 
 E = TypeVar("E", bound="Evidence")
 Form = Literal["statement", "mark", "decorator", "class", "import"]  # "decorator" and "class" are unittest's
+NO_CHALLENGE = "it is marked no_challenge"
 
 
 class Evidence(Tagged):
@@ -49,6 +50,29 @@ class CudaTrouble(Evidence):
 
     def joined(self, other: "CudaTrouble") -> "CudaTrouble":
         return CudaTrouble(self.poisoned or other.poisoned, self.out_of_memory or other.out_of_memory)
+
+
+@dataclass
+class Warned:
+    category: str
+    message: str
+    file: str
+    line: int
+    count: int
+
+
+@dataclass
+class Warnings(Evidence):
+    groups: list[Warned]
+
+
+@dataclass
+class XfailMark(Evidence):
+    """The case ran, and was expected to fail."""
+
+    reason: str
+    file: Optional[str] = None
+    line: Optional[int] = None
 
 
 @dataclass

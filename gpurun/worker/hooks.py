@@ -8,6 +8,8 @@ import pytest
 
 from . import paths
 
+AT_THE_END = ("pytest_sessionfinish", "pytest_unconfigure", "pytest_runtestloop")
+
 
 def sources(config: pytest.Config, hook: str, *, wrappers: bool = True) -> list[str]:
     """The files that implement a hook, apart from pytest's and our own."""

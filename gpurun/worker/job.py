@@ -27,7 +27,7 @@ class CollectionSpec:
 
     root: str
     entries: list[str]
-    args: list[str]
+    args: list[list[str]]  # the matrix's, and the command line's
     keyword: str = ""
     markexpr: str = ""
     seed: int = 0  # for pytest-randomly, so that all workers agree
@@ -42,6 +42,7 @@ class Job:
     role: Role = "worker"
     company: Company = "alone"
     settings: ByType = field(default_factory=ByType)  # of the types below
+    variant: str = ""
     name: str = ""
     mark: int = 0  # by which the supervisor knows the processes that this one starts
     folder: str = ""  # holds the socket, and each worker's log and output

@@ -30,10 +30,10 @@ def main(job_file: str) -> None:
     if (preload := link.job.settings.find(Preload)) and not _preload(link, preload.modules):
         return
 
-    from . import session
+    from .session import WorkerSession
 
     try:
-        session.run(link)
+        WorkerSession(link).run()
     except BaseException:
         traceback.print_exc()
         forking.leave(1)

@@ -5,6 +5,7 @@ import signal
 from dataclasses import dataclass
 from typing import Optional
 
+from .evidence import Warned
 from .job import Job
 from .results import Coverage, Facts, Found, Result, Uncollected
 
@@ -69,6 +70,13 @@ class Refused:
 
 
 @dataclass
+class Aborted:
+    """pytest's session ended before it came to the cases."""
+
+    result: Result
+
+
+@dataclass
 class Started:
     key: str
 
@@ -90,6 +98,21 @@ class Want:
 class Finished:
     key: str
     result: Optional[Result]  # None if this worker did not collect the case
+    earlier: Optional[list[Result]] = None  # tries that failed, before a plugin ran it again
+
+
+@dataclass
+class Imported:
+    """Files of the project's that a case has imported."""
+
+    paths: list[str]
+
+
+@dataclass
+class SessionEnded:
+    failure: Optional[Result]  # for a reason outside the cases
+    warnings: list[Warned]  # from outside the cases
+    idle: bool  # it was given no case
 
 
 @dataclass
@@ -112,6 +135,9 @@ FROM_WORKER = (
     Began,
     Want,
     Finished,
+    Imported,
+    Aborted,
+    SessionEnded,
     Exited,
     Coverage,
 )

@@ -110,6 +110,7 @@ class Facts:
     not_functions: dict[str, str] = field(default_factory=dict)  # [[calls]] targets, and what is wrong
     unimportable: dict[str, str] = field(default_factory=dict)
     coverage: bool = False
+    most_warnings: Optional[int] = None  # --max-warnings
 
 
 @dataclass

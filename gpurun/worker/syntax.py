@@ -50,7 +50,7 @@ def trail(parent: ast.AST, line: int) -> list[Step]:
     steps: list[Step] = []
     while True:
         blocks = [block for name in _BLOCKS if isinstance(block := getattr(parent, name, None), list)]
-        found = [Step(node, parent, block) for block in blocks for node in block if line in _span(node)]
+        found = [Step(node, parent, block) for block in blocks for node in block if line in span(node)]
         if not found:
             return steps[::-1]
         if len(found) > 1:  # several statements on one line
@@ -66,7 +66,7 @@ def trail_at(path: str, line: int) -> list[Step]:
     return trail(tree(path), line)
 
 
-def _span(node: ast.AST) -> range:
+def span(node: ast.AST) -> range:
     first = [*getattr(node, "decorator_list", ()), getattr(node, "pattern", node)][0]
     last = node if hasattr(node, "end_lineno") else node.body[-1]  # type: ignore[attr-defined]
     return range(first.lineno, last.end_lineno + 1)  # type: ignore[union-attr]
@@ -99,7 +99,7 @@ def declared_condition(steps: list[Step], line: int) -> ast.expr | None:
     """The condition that a skipif, xfail, skipIf or skipUnless on this line was given."""
     statement = steps[0].node
     roots = getattr(statement, "decorator_list", None) or [statement]
-    calls = [node for node in walk(roots) if isinstance(node, ast.Call) and line in _span(node)]
+    calls = [node for node in walk(roots) if isinstance(node, ast.Call) and line in span(node)]
     for call in sorted(calls, key=lambda call: line - call.lineno):
         name = called_name(call).lower()
         given = [*call.args[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "condition")]
@@ -140,8 +140,8 @@ def excerpt(path: str, first: int, line: int) -> str | None:
     steps = trail_at(path, line)
     simple = steps and not hasattr(steps[0].node, "body")
     calls = [n for n in walk(getattr(steps[0].node, "decorator_list", ())) if isinstance(n, ast.Call)] if steps else []
-    ends = [_span(call)[-1] for call in calls if call.lineno == line]
-    last = _span(steps[0].node)[-1] if simple else max(ends, default=line)
+    ends = [span(call)[-1] for call in calls if call.lineno == line]
+    last = span(steps[0].node)[-1] if simple else max(ends, default=line)
     numbers = range(max(first, line - 7), min(last, line + 4) + 1)
     lines = [linecache.getline(path, number).rstrip().expandtabs(4)[:200] for number in numbers]
     indent = min((len(text) - len(text.lstrip()) for text in lines if text), default=0)

@@ -243,3 +243,13 @@ def test_a_rule_that_copied_the_guards_mistake(project):
     project.write("matrix.toml", REORDER_MATRIX.replace("shape[1]", "shape[0 if layout == 'sbhd' else 1]"))
     result = project.run("matrix.toml --challenge").expect(0, ran=37, skipped_correctly=17)
     assert sum(f["count"] for f in result.findings("needless_skip")) == 14
+
+
+@pytest.mark.parametrize(
+    "opt_out", ["pytestmark = [pytest.mark.no_challenge]\nopen('ran', 'w')", "@pytest.mark.no_challenge"]
+)
+def test_no_challenge_holds_in_a_file_that_skips_as_a_whole(project, opt_out):
+    guard = "import pytest\npytest.skip('not here', allow_module_level=True)"
+    project.write("test_it.py", f"{guard}\n{opt_out}\ndef test_it(): assert open('ran', 'w')")
+    assert challenges(project.run("audit test_it.py")) == {"test_it.py": "unliftable"}
+    assert not (project.root / "ran").exists()

@@ -120,11 +120,6 @@ def test_workers_that_cannot_start_end_the_run_with_every_case_accounted_for(pro
     assert "found no worker" in project.run().expect(3, ran=1, not_run=1).output
 
 
-def test_a_crash_at_exit_is_a_warning(project):
-    project.write("test_it.py", "import atexit, os\natexit.register(os.abort)\ndef test_it(): pass")
-    assert "SIGABRT" in project.run().expect(0, ran=1).findings("unclean_exit")[0]["message"]
-
-
 @pytest.mark.parametrize("seed, matrix", [(1, "jobs = 1"), (2, "jobs = 3"), (3, "jobs = 3\nfork = false")])
 def test_workers_killed_at_random_lose_no_case(project, seed, matrix):
     project.write(

@@ -87,3 +87,15 @@ def test_init_gives_a_green_start_that_catches_the_next_skip(project):
     project.run("init test_it.py --output first.toml", env=env, report=None).refused("first.toml")
     project.write("test_it.py", REORDER)
     project.run("first.toml", env=env).expect(4, ran=42, skipped_correctly=3, skipped_wrongly=9)
+
+
+def test_two_guards_that_one_rule_cannot_tell_apart(project):
+    classes = (f"class Test{name}:\n    def test_it(self): pytest.skip('needs 2 GPUs')\n" for name in "AB")
+    project.write("test_it.py", f"import pytest\n{''.join(classes)}def test_other(): pass")
+    assert project.run("init --output first.toml", report=None).exit == 0
+    project.run("first.toml").expect(0, ran=1, skipped_correctly=2)
+
+
+def test_what_the_new_matrix_does_not_excuse_is_shown(project):
+    project.write("test_it.py", "import pytest\n@pytest.mark.xfail\ndef test_it(no_such_fixture): pass")
+    project.run("init --output first.toml", report=None).refused("never began", "Wrote first.toml", exit=4)

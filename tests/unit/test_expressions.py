@@ -118,3 +118,22 @@ def test_any_text_is_refused_or_evaluates_to_plain_data(text):
         return
     value = scope().evaluate(parsed)
     assert value is LACKING or isinstance(value, RuleFailure) or is_plain(value)
+
+
+@pytest.mark.parametrize(
+    "text, word",
+    [
+        ("n == 1, m == 2", "tuple"),
+        ("[n == 1]", "list"),
+        ("'n == 1'", "text"),
+        ("n and (a == 'x' or 'y')", "text"),
+        ("not (n,)", "tuple"),
+    ],
+)
+def test_what_can_never_be_a_condition(text, word):
+    with pytest.raises(ValueError, match=word):
+        expression.parse_condition(text)
+
+
+def test_a_text_may_be_a_default_inside_a_condition():
+    assert scope().evaluate(expression.parse_condition("(env('OTHER') or 'x') == 'x' and shape != (1,)")) is True

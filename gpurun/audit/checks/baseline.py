@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpurun.audit.causes import Cause, all_have, at_guard, grouped
+from gpurun.audit.causes import Cause, about, all_have, at_guard, grouped
 from gpurun.audit.checks.fleet import stands_for
+from gpurun.audit.checks.outcomes import xfail_place
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import RAN, Case, Report, Run
 from gpurun.base.words import listed
@@ -33,11 +34,25 @@ def stopped_running(index: ReportIndex) -> Iterator[Cause]:
         skipping = [
             n for n, c in now if c.skip and c.id not in running and c.id in before and before[c.id].expected != "skip"
         ]
-        for group in grouped(report, skipping, lambda case: case.skip and (case.skip.file, case.skip.line)):
+        for group in grouped(
+            report, index.where(bool, skipping), lambda case: case.skip and (case.skip.file, case.skip.line)
+        ):
             message = f"They ran on {architecture} in the baseline, and now skip. {_ADVICE}"
             message = all_have(index, index.at(group)) + message
             yield replace(at_guard(index, group, message, index.guard_of[group[0]]), known=False)
         yield from _gone(report, baseline, architecture, before, [case for _, case in now])
+
+
+def stopped_passing(index: ReportIndex) -> Iterator[Cause]:
+    report, baseline = index.report, index.baseline
+    assert baseline
+    passed = {(c.id, baseline.machines[c.machine].architecture) for c in baseline.cases if c.outcome == "passed"}
+    excused = index.where(lambda case: case.outcome == "xfailed" and not case.skip)
+    broken = index.where(lambda case: (case.id, report.machines[case.machine].architecture) in passed, excused)
+    for group in grouped(report, broken, xfail_place):
+        cases = index.at(group)
+        message = f"They passed on {index.architectures(cases)} in the baseline, and now fail under an xfail mark."
+        yield about(index, group, f"{all_have(index, cases)}{message} {_ADVICE}", xfail_place(cases[0])[1:])
 
 
 def _on(report: Report, architecture: str) -> list[tuple[int, Case]]:

@@ -40,7 +40,7 @@ def never_ran(index: ReportIndex) -> Iterator[Cause]:
         known = all(one.known for one in seen_on[case.id])
         return known, case.suite, (case.skip.file, case.skip.line) if case.skip else (case.function, case.why)
 
-    for group in grouped(report, lost, reason):
+    for group in grouped(report, index.where(bool, lost), reason):
         cases = index.at(group)
         records = [record for case in cases for record in seen_on[case.id]]
         message = all_have(index, cases)

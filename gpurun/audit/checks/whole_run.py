@@ -10,6 +10,7 @@ from gpurun.hardware import architectures
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import Plan
 from gpurun.plan.observations import Observations
+from gpurun.worker.results import bounded
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,11 @@ def unknown_architecture(run: RunFacts) -> Iterator[Cause]:
 
 
 def unclean_exits(run: RunFacts) -> Iterator[Cause]:
-    for suite, message in run.seen.unclean[:1]:
-        yield Cause(message, len(run.seen.unclean), suite=suite.name)
+    for suite, fault in run.seen.unclean[:1]:
+        count, shown = len(run.seen.unclean), fault.detail or fault.output
+        yield Cause(
+            fault.message or "", count, fault.file, fault.line, suite.name, source=shown and bounded(shown, 3000)
+        )
 
 
 def low_coverage(run: RunFacts) -> Iterator[Cause]:

@@ -19,14 +19,29 @@ _CHUNK = 1000
 
 
 class Catalogue:
-    def __init__(self, session: pytest.Session, collection: Collection) -> None:
+    def __init__(self, session: pytest.Session, collection: Collection, supplied: set[object]) -> None:
         self.entries: dict[str, None] = {}  # those that yielded something
         self.items: dict[str, pytest.Item] = {}
-        self._collection = collection
-        self._left_out = set(map(id, collection.deselected)) - set(map(id, session.items))
+        self._session, self._collection, self._supplied = session, collection, supplied
+        self._known = list(session.items)
+        selected = set(map(id, session.items))
+        deselected = {id(item): item for item in collection.deselected if id(item) not in selected}
+        self._left_out = set(deselected)
         self._serialized: dict[int, Any] = {}
-        listed = self._listed(list({id(one): one for one in session.items + collection.deselected}.values()))
-        self._name_all(listed)
+        self._name_all(self._listed([*session.items, *deselected.values()]))
+
+    def take_added(self) -> list[Found]:
+        """The cases that a test or a hook has added to the session since the last call."""
+        items = self._session.items
+        if len(items) <= len(self._known):
+            return []
+        known, added = collections.Counter(map(id, self._known)), []
+        for item in items:
+            known[id(item)] -= 1
+            added += [item] if known[id(item)] < 0 else []
+        self._known, first = list(items), len(self.items)
+        self._name_all(added)
+        return list(self.describe(first))
 
     def _listed(self, items: list[pytest.Item]) -> list[pytest.Item]:
         """The items that the suite's entries name, and the other cases of the same functions."""
@@ -56,13 +71,24 @@ class Catalogue:
     def _name_all(self, items: list[pytest.Item]) -> None:
         stems = [ADDRESS.sub("0x", nodeid(item)) for item in items]
         counts = collections.Counter(stem for stem, _ in set(zip(stems, map(_position, items))))
-        for stem, item in zip(stems, items):
-            # Twins go by the positions of their parameters, which hold whatever shuffles or deselects them.
-            key = stem if counts[stem] == 1 else f"{stem}#{_position(item)}"
-            self.items.setdefault(key, item)  # an item that two entries reach counts once
+        # Where addresses were all that differed, the positions of the parameters hold whatever shuffles them.
+        keys = [stem if counts[stem] == 1 else f"{stem}#{_position(item)}" for stem, item in zip(stems, items)]
+        if len(set(keys)) < len(keys) or not self.items.keys().isdisjoint(keys):
+            keys = self._numbered(keys, items)
+        self.items.update(zip(keys, items))
 
-    def describe(self, supplied: set[object]) -> Iterator[Found]:
-        runs = itertools.groupby(self.items.items(), lambda pair: (pair[1].parent, _name(pair[1])))
+    def _numbered(self, keys: list[str], items: list[pytest.Item]) -> list[str]:
+        """pytest runs both of two items with one node id, such as a module's doctest and a test named after it."""
+        numbered, taken = list(keys), set(self.items)
+        for n in sorted(range(len(keys)), key=lambda n: (type(items[n]).__name__, items[n].location[1] or 0)):
+            choices = itertools.chain([keys[n]], (f"{keys[n]}##{number}" for number in itertools.count(2)))
+            numbered[n] = next(choice for choice in choices if choice not in taken)
+            taken.add(numbered[n])
+        return numbered
+
+    def describe(self, start: int = 0) -> Iterator[Found]:
+        named = itertools.islice(self.items.items(), start, None)
+        runs = itertools.groupby(named, lambda pair: (pair[1].parent, _name(pair[1])))
         for (_, name), run in runs:
             while chunk := list(itertools.islice(run, _CHUNK)):
                 first = chunk[0][1]
@@ -73,7 +99,7 @@ class Catalogue:
                     str(first.path),
                     paths.shown(str(first.path)),
                     None if line is None else line + 1,
-                    getattr(first, "function", None) in supplied,
+                    getattr(first, "function", None) in self._supplied,
                 )
                 shared = _wide_fixtures(first)
                 yield Found(function, [self._item(key, item, shared) for key, item in chunk])

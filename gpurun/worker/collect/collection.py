@@ -85,7 +85,7 @@ class Collection:
         outcome = yield
         self._leave()
         error: BaseException | None
-        if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):  # sys.exit() at import
+        if outcome.excinfo and isinstance(outcome.excinfo[1], (SystemExit, pytest.exit.Exception)):  # at import
             result = outcomes.of_import(error := outcome.excinfo[1])
         elif outcome.excinfo or outcome.get_result().passed:
             return
@@ -95,6 +95,12 @@ class Collection:
         outcome.force_result(pytest.CollectReport(collector.nodeid, "passed", None, []))
         inside = collector.nodeid.partition("::")[2]
         self._record(paths.shown(path) + (f"::{inside}" if inside else ""), path, result, error)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Generator[None]:
+        if len(config.args) > 1 and not config.option.keepduplicates:
+            items[:] = _without_overlap(items)
+        yield
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self.deselected.extend(items)
@@ -116,3 +122,10 @@ class Collection:
         self._stack.pop()
         path = self._stack[-1] if self._stack else None
         self._link.send(Collecting(path, path and paths.shown(path)))
+
+
+def _without_overlap(items: list[pytest.Item]) -> list[pytest.Item]:
+    """What two entries both reach counts once. pytest may have collected it twice, each time under a new parent."""
+    parents: dict[object, object] = {}
+    unique = {id(item): item for item in items}.values()
+    return [one for one in unique if parents.setdefault((one.path, one.nodeid, type(one)), one.parent) is one.parent]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import sys
-
 import pytest
 
-from .. import paths
+from .. import sources
 from ..execute import coverage
 from ..job import Describe
 from ..results import Facts
@@ -17,13 +15,9 @@ from .catalogue import Catalogue
 def gather(facts: Facts, asked: Describe, catalogue: Catalogue, files: list[str], config: pytest.Config) -> None:
     facts.entries = list(catalogue.entries)
     facts.files = files
-    facts.sources = [*files, *imported_sources(), *([str(config.inipath)] if config.inipath else [])]
+    facts.sources = [*files, *sources.Sources().new(), *sources.package_folders()]
+    facts.sources += [str(config.inipath)] if config.inipath else []
     facts.constants = catalogue.constants(asked.constants)
     facts.packages = environment.packages(asked.packages)
     facts.variables = environment.variables(asked.variables)
     facts.coverage = coverage.is_measured(config)
-
-
-def imported_sources() -> list[str]:
-    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    return [path for path in loaded if isinstance(path, str) and paths.is_the_projects(path)]

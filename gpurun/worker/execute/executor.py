@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import collections
 import os
-from collections.abc import Mapping
 from time import monotonic
 from typing import Any, NamedTuple
 
 import pytest
 
 from .. import pytest_compat
-from ..job import Simulate
+from ..collect.catalogue import Catalogue
+from ..job import Lift, Simulate
 from ..link import Link
-from ..protocol import Finished, RunCases, Started, Want
+from ..protocol import Finished, Imported, RunCases, Started, Want
 from ..results import FAILURES, Result
+from ..sources import Sources
 from .observer import Observer
 
 
@@ -30,8 +31,10 @@ class Executor:
     would keep it waiting behind a long case while other workers are idle.
     """
 
-    def __init__(self, link: Link, items: Mapping[str, pytest.Item], observer: Observer) -> None:
-        self._link, self._items, self._observer = link, items, observer
+    def __init__(self, link: Link, catalogue: Catalogue, observer: Observer) -> None:
+        self._link, self._catalogue, self._observer = link, catalogue, observer
+        self._items, self._sources = catalogue.items, Sources()
+        self._sources.new()  # the supervisor has those from collection
         self._ranked, self._alone = link.job.company == "ranks", link.job.company == "alone"
         self._failures_count = not link.job.settings.find(Simulate)
         self._queue: collections.deque[_Turn] = collections.deque()
@@ -41,6 +44,7 @@ class Executor:
         self._chosen = False  # whether the head of the queue is settled as the next case
         self._kept_for: pytest.Item | None = None  # the case whose wider fixtures are still up
         self._watching_hooks = False
+        self.ended_by: BaseException | None = None  # in a case
 
     def run(self, order: object) -> None:
         self._accept(order)
@@ -50,17 +54,35 @@ class Executor:
             self._link.send(Started(key))
             try:
                 result = self._run(item) if item else None
-            except (pytest.exit.Exception, KeyboardInterrupt) as error:
+            except BaseException as error:
                 # The session is over for pytest. The run is not: another worker takes the rest.
-                self._link.send(Finished(key, self._observer.abandon(self._items[key], error)))
+                self.ended_by = error
+                self._finish(self._observer.abandon(self._items[key], error))
                 raise
-            if self._link.is_inherited and result and result.outcome in FAILURES:
-                os._exit(pytest.ExitCode.TESTS_FAILED)  # its parent may be waiting to hear that
-            self._link.send(Finished(key, result))
-            if self._must_check_in(result):
-                self._ask(keep=1 if self._chosen else 0)
+            added = self._tell_what_is_new()
+            self._finish(result)
+            if item and (item.session.shouldfail or item.session.shouldstop):
+                raise item.session.Failed
+            if added or self._must_check_in(result):
+                self._ask(keep=min(self._chosen, len(self._queue)))
             elif not self._chosen:
                 self._choose_next()
+
+    def _tell_what_is_new(self) -> bool:
+        """Modules that the case imported, and cases that it added to the session. Returns whether it added any."""
+        if self._link.is_inherited or self._link.job.settings.find(Lift):
+            return False
+        if paths := self._sources.new():
+            self._link.send(Imported(paths))
+        if added := self._catalogue.take_added():
+            self._link.send(*added)
+            self._stopping = False
+        return bool(added)
+
+    def _finish(self, result: Result | None) -> None:
+        if self._link.is_inherited and result and result.outcome in FAILURES:
+            os._exit(pytest.ExitCode.TESTS_FAILED)  # the test that forked this process may be waiting to hear that
+        self._link.send(Finished(self._turn.key, result, (result and self._observer.earlier_tries) or None))
 
     def _must_check_in(self, result: Result | None) -> bool:
         """The supervisor may now want a repeat, or this process to stop. Ranks meet after every case."""
@@ -76,7 +98,6 @@ class Executor:
             item.config.pluginmanager.add_hookcall_monitoring(self._before_hook, lambda *_: None)
         self._observer.start(item)
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=self._next_item())
-        item.session.shouldfail = item.session.shouldstop = False
         if self._turn.keeps_fixtures:
             pytest_compat.forget_instance(item)
         return self._observer.finish(item)

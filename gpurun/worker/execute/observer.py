@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Generator
 from typing import Any
 
@@ -16,16 +17,21 @@ from ..protocol import Began
 from ..results import Result
 from . import outcomes
 
+_TO_BE_RUN_AGAIN = ("rerun", "retried")  # as pytest-rerunfailures and pytest-retry report a failure
+
 
 class Observer:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._reports: list[pytest.TestReport] = []
+        self._reports: list[pytest.TestReport] = []  # as plugins let them stand
+        self._this_try: list[pytest.TestReport] = []  # as pytest made them
+        self.earlier_tries: list[Result] = []
+        self.saw_a_failure = False
         self._guards = GuardProbe()
         self.probes: list[Probe] = [self._guards]
 
     def start(self, item: pytest.Item) -> None:
-        self._reports = []
+        self._reports, self._this_try, self.earlier_tries = [], [], []
         for probe in self.probes:
             probe.start(item)
 
@@ -68,9 +74,19 @@ class Observer:
             report.gpurun_site = outcomes.failure_site(error, item)
         for probe in self.probes:
             probe.reported(item, report, error)
+        if report.when == "setup" and self._this_try:
+            self._end_try()
+        self._this_try.append(copy.copy(report) if report.failed else report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if str(report.outcome) == "rerun":  # pytest-rerunfailures: only the last try counts
+        if report.outcome in _TO_BE_RUN_AGAIN:
             self._reports = []
+            self._end_try()
         else:
             self._reports.append(report)
+            self.saw_a_failure |= report.failed
+
+    def _end_try(self) -> None:
+        if any(report.failed for report in self._this_try):
+            self.earlier_tries.append(outcomes.of_case(self._this_try))
+        self._this_try = []

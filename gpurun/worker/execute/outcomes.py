@@ -82,6 +82,10 @@ def of_import(error: BaseException) -> Result:
     """For what pytest makes no report of: a conftest that fails or skips, and an exit at import."""
     if isinstance(error, (pytest.skip.Exception, unittest.SkipTest)):
         return Result("skipped", evidence=ByType.of(trace.trace(str(error), error, None)))
+    return of_error(error)
+
+
+def of_error(error: BaseException) -> Result:
     frames = [one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)]
     text = "".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error))
     message, file, line = failure_site(error, None)

@@ -6,7 +6,6 @@ import argparse
 import os
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -55,6 +54,14 @@ class Overrides:
                 setattr(options, name, value)
 
 
+def command_line(paths: list[str], options: list[list[str]]) -> list[str]:
+    """An option with an optional value, such as --debug, takes the next word, and may write to the file that it names.
+
+    So a flag that changes nothing ends each group of words, and also the project's `addopts`, which come first.
+    """
+    return [word for group in (paths, *options) if group for word in ("--continue-on-collection-errors", *group)]
+
+
 def _both(projects: str, ours: str) -> str:
     return f"({projects}) and ({ours})" if projects.strip() and ours else ours or projects
 
@@ -65,27 +72,3 @@ def separate_basetemp(config: pytest.Config, link: Link) -> None:
         base = Path(config.invocation_params.dir, config.option.basetemp)
         os.makedirs(base, exist_ok=True)
         pytest_compat.move_basetemp(config, base / f"worker-{link.job.name.rpartition('-')[2]}-{link.rank}")
-
-
-class _MutedTerminal:
-    """The terminal reporter without its hooks: nobody reads it, and it keeps every case's output."""
-
-    def __init__(self, reporter: object) -> None:
-        self._reporter = reporter
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._reporter, name)
-
-
-def mute_terminal(config: pytest.Config) -> None:
-    plugins = config.pluginmanager
-    reporter = plugins.get_plugin("terminalreporter")
-    if reporter and not conftest_with(config, "pytest_terminal_summary"):
-        plugins.unregister(reporter)
-        plugins.register(_MutedTerminal(reporter), "terminalreporter")
-
-
-def conftest_with(config: pytest.Config, hook: str) -> str | None:
-    """The path of a conftest.py that implements the hook."""
-    names = (implementation.plugin_name for implementation in getattr(config.hook, hook).get_hookimpls())
-    return next((name for name in names if name.endswith("conftest.py")), None)

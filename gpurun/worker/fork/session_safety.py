@@ -10,14 +10,11 @@ from .. import hooks, paths, pytest_compat
 from ..execute import coverage
 from . import inheritance
 
-# What these end was begun once, and the first fork to finish would end it for all.
-_ENDING_HOOKS = ("pytest_sessionfinish", "pytest_unconfigure", "pytest_runtestloop")
-
 
 def obstacle(config: pytest.Config, test_files: Container[str]) -> str | None:
     if coverage.is_measured(config):
         return "coverage is being measured"
-    for hook in _ENDING_HOOKS:
+    for hook in hooks.AT_THE_END:  # what they end was begun once, and the first fork to finish would end it for all
         if source := next(filter(hooks.is_the_projects, hooks.sources(config, hook)), None):
             return f"{paths.shown(source)} implements {hook}"
     for source in inheritance.exit_handlers:

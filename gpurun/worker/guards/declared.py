@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pytest
@@ -34,9 +34,9 @@ def install(lift: Lift | None) -> None:
     @functools.wraps(add_marker)
     def noting_add_marker(node: Node, marker: Any, append: bool = True) -> None:
         add_marker(node, marker, append)
-        # For a plain skip, the decision is where a conftest hands it out.
+        # For a plain skip or xfail, the decision is where a conftest hands it out.
         mark = node.own_markers[-1 if append else 0]
-        if mark.name == "skip":
+        if mark.name == "skip" or (mark.name == "xfail" and not _conditions(mark)):
             vars(node).setdefault(_SITE, {})[id(mark)] = _Note(guard_location.caller())
 
     @functools.wraps(skip)
@@ -86,14 +86,26 @@ def site_of(declaration: object) -> Site | None:
 
 def firing_mark(item: pytest.Item) -> tuple[pytest.Mark, Site | None] | None:
     """The mark that keeps the item from running, found in the order in which pytest looks."""
-    for name in ("skipif", "skip", "xfail"):
-        for node, mark in item.iter_markers_with_node(name):
-            conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
-            holds = name == "skip" or not conditions or any(evaluate_condition(item, mark, c)[0] for c in conditions)
-            if holds and (name != "xfail" or not mark.kwargs.get("run", True)):
-                added = vars(node).get(_SITE, {}).get(id(mark))
-                return mark, (added and added.site) or site_of(mark)
-    return None
+    marks = (pair for name in ("skipif", "skip", "xfail") for pair in _in_force(item, name))
+    return next(
+        ((mark, site) for mark, site in marks if mark.name != "xfail" or not mark.kwargs.get("run", True)), None
+    )
+
+
+def xfail_site(item: pytest.Item) -> Site | None:
+    return next((site for _, site in _in_force(item, "xfail")), None)
+
+
+def _in_force(item: pytest.Item, name: str) -> Iterator[tuple[pytest.Mark, Site | None]]:
+    for node, mark in item.iter_markers_with_node(name):
+        conditions = () if name == "skip" else _conditions(mark)
+        if not conditions or any(evaluate_condition(item, mark, condition)[0] for condition in conditions):
+            added = vars(node).get(_SITE, {}).get(id(mark))
+            yield mark, (added and added.site) or site_of(mark)
+
+
+def _conditions(mark: pytest.Mark) -> tuple[Any, ...]:
+    return (mark.kwargs["condition"],) if "condition" in mark.kwargs else mark.args
 
 
 def decorated(item: pytest.Item) -> Any:

@@ -12,7 +12,7 @@ from types import CodeType
 import pytest
 
 from .. import syntax
-from ..evidence import Form
+from ..evidence import NO_CHALLENGE, Form
 from .guard_location import Site
 
 _CHECK = re.compile(r"assert|check|verify|compare|expect|raises|warns", re.IGNORECASE)
@@ -29,11 +29,19 @@ def test_code(item: pytest.Item | None) -> CodeType | None:
 def objection(form: Form, stack: list[Site], item: pytest.Item | None) -> str | None:
     if form == "import":
         return "it needs a package that is not installed"
+    if item is None and any(_opts_out(site.path) for site in stack):
+        return NO_CHALLENGE
     codes = [site.code for site in stack]
     in_body = (body := test_code(item)) in codes
     if in_body and body:
         stack = stack[codes.index(body) :]
     return _objection(tuple((site.path, site.line) for site in stack), in_body)
+
+
+def _opts_out(path: str) -> bool:
+    """Whether a file's `pytestmark` says no_challenge. Importing it to find out would run what its guard skips."""
+    assignments = (node for node in syntax.tree(path).body if hasattr(node, "value"))
+    return any(re.match(r"pytestmark\b.*\bno_challenge\b", ast.unparse(node)) for node in assignments)
 
 
 @functools.cache

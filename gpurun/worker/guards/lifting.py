@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import functools
 import gc
 import os
@@ -12,7 +13,7 @@ import unittest
 from collections.abc import Callable, Generator, Iterator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
@@ -20,6 +21,7 @@ from .. import imports, syntax
 from ..job import Job, Lift
 from . import declared
 
+Scope = TypeVar("Scope", ast.Module, ast.ClassDef)
 _GATE = "__gpurun_gate__"
 
 
@@ -39,16 +41,27 @@ class _Gate:
 _gate = _Gate()
 
 
-@functools.cache
-def _compile_without(path: str, line: int) -> CodeType:
-    """The file with its guard behind `if gate():`. Deleting it could change what closures hold."""
+def _compile_without(tree: ast.Module, path: str, line: int) -> CodeType:
+    """The tree with its guard behind `if gate():`. Deleting the guard could change what closures hold."""
     setattr(builtins, _GATE, _gate)
-    tree = syntax.parse(path)
     step = syntax.trail(tree, line)[0]
     assert isinstance(step.node, ast.stmt)
     gated = ast.If(ast.Call(ast.Name(_GATE, ast.Load()), [], []), [step.node], [])
     step.block[step.block.index(step.node)] = ast.fix_missing_locations(ast.copy_location(gated, step.node))
     return compile(tree, path, "exec", dont_inherit=True)
+
+
+def _only_around(scope: Scope, line: int) -> Scope:
+    """A copy of a module or class with only what holds the line, so that a file of many guards is quick to compile."""
+    narrow = copy.copy(scope)
+    holders = (node for node in scope.body if line in syntax.span(node))
+    narrow.body = [node for node in scope.body if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
+    for node in holders:
+        if isinstance(node, ast.ClassDef) and any(line in syntax.span(member) for member in node.body):
+            narrow.body.append(_only_around(node, line))
+        else:
+            narrow.body.append(copy.deepcopy(node))
+    return narrow
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -67,7 +80,7 @@ def prepare(job: Job) -> None:
     """Does the slow part once in the template, instead of in each fork."""
     lift = job.settings.find(Lift)
     if lift and lift.form == "statement":
-        _compile_without(lift.path, lift.line)
+        syntax.tree(lift.path)
         _functions_in(lift.path)
 
 
@@ -78,7 +91,7 @@ def lift_on_import(lift: Lift) -> None:
 
     class LiftingLoader(SourceFileLoader):
         def get_code(self, fullname: str) -> CodeType:
-            return _compile_without(path, line)
+            return _compile_without(syntax.parse(path), path, line)
 
     class LiftingFinder:
         def find_spec(self, name: str, where: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
@@ -91,7 +104,7 @@ def lift_on_import(lift: Lift) -> None:
 
 
 def _lift_statement(path: str, line: int) -> None:
-    module = _compile_without(path, line)
+    module = _compile_without(_only_around(syntax.tree(path), line), path, line)
     holders = [code for code in _nested(module) if any(_GATE in inner.co_names for inner in _nested(code))]
     lifted = {_signature(code): code for code in holders}
     for function in _functions_in(path):

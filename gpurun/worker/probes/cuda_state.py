@@ -20,20 +20,23 @@ _MOST_LINES = 20
 class CudaProbe(Probe):
     def __init__(self) -> None:
         self._errors: list[str] = []  # their own words, since a traceback also quotes the source
+        self._out_of_memory = False
 
     def start(self, item: pytest.Item) -> None:
-        self._errors = []
+        self._errors, self._out_of_memory = [], False
 
     def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
         if error and is_skip(report, error):  # as in `except OutOfMemoryError: skip()`
             error = getattr(trace.original(error), "__context__", None)
         while error and len(self._errors) < _MOST_LINES:
             self._errors += traceback.format_exception_only(type(error), error)
+            self._out_of_memory |= cuda.ran_out_of_memory(error)
             error = error.__cause__ or error.__context__
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> CudaTrouble | None:
         if not self._errors and result.outcome not in FAILURES:
             return None
-        said = "\n".join(self._errors)
-        trouble = CudaTrouble(cuda.is_poisoned(said), cuda.ran_out_of_memory(said))
+        trouble = CudaTrouble(
+            cuda.is_poisoned("\n".join(self._errors)), self._out_of_memory and result.outcome != "passed"
+        )
         return trouble if trouble != CudaTrouble() else None

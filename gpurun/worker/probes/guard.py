@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from ..evidence import GuardTrace
+from ..evidence import NO_CHALLENGE, GuardTrace
 from ..execute import outcomes
 from ..guards import declared, trace
 from ..results import Result
@@ -31,7 +31,7 @@ class GuardProbe(Probe):
         if guard is None and not hasattr(report, "wasxfail"):
             guard = GuardTrace(outcomes.skip_message(report))
         if guard and item.get_closest_marker("no_challenge"):
-            guard.unliftable = "it is marked no_challenge"
+            guard.unliftable = NO_CHALLENGE
         return guard
 
 

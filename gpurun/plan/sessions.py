@@ -1,0 +1,42 @@
+"""How the workers' pytest sessions ended, apart from their cases."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from gpurun.worker.evidence import Warned
+from gpurun.worker.results import Result
+
+
+class SessionEnd(msgspec.Struct, array_like=True, tag=True):
+    variant: str
+    failure: Result | None = None
+    warnings: list[Warned] = []  # from outside any case
+    idle: bool = False  # it ran no case
+
+
+WarningKey = tuple[str, str, str, int]
+
+
+def tally(warnings: list[Warned]) -> Counter[WarningKey]:
+    return Counter({(one.category, one.message, one.file, one.line): one.count for one in warnings})
+
+
+@dataclass
+class Sessions:
+    """Those of one variant."""
+
+    warnings: Counter[WarningKey] = field(default_factory=Counter)
+    _failures: dict[bool, dict[object, Result]] = field(default_factory=dict)  # by whether the session was idle
+
+    def add(self, end: SessionEnd) -> None:
+        self.warnings |= tally(end.warnings)  # each worker that collects gives the same ones
+        failures = self._failures.setdefault(end.idle, {})
+        if failure := end.failure:
+            failures.setdefault((failure.file, failure.line) if failure.line else failure.message, failure)
+
+    def failures(self, *, had_cases: bool) -> list[Result]:
+        """A hook may well fail a session that ran nothing. That counts only if no other can speak for the cases."""
+        idle = self._failures.get(True, {}) if had_cases else {}
+        return list(self._failures.get(False, idle).values())

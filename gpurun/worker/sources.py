@@ -1,0 +1,28 @@
+"""The files that the tests' results depend on, as far as their imports show."""
+
+from __future__ import annotations
+
+import sys
+
+from . import paths
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+        self._modules = 0
+
+    def new(self) -> list[str]:
+        """The project's files that have been imported since the last call. It is quick if there are none."""
+        if len(sys.modules) == self._modules:
+            return []
+        self._modules = len(sys.modules)
+        names = [name for name in list(sys.modules) if name not in self._seen]
+        self._seen.update(names)
+        files = (getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in names)
+        return [path for path in files if isinstance(path, str) and paths.is_the_projects(path)]
+
+
+def package_folders() -> list[str]:
+    """Installing or upgrading a package changes what these hold."""
+    return [folder for folder in sys.path if str(folder).endswith(("site-packages", "dist-packages"))]
