@@ -64,7 +64,8 @@ def test_resume_survives_a_cut_journal(project):
     project.write("test_it.py", GRID)
     project.run()
     journal = project.root / ".gpurun/journal"
-    journal.write_bytes(journal.read_bytes()[:-9])
+    written = journal.read_bytes()
+    journal.write_bytes(written[: written.rindex(b"JournalEntry") + 30])
     project.run("matrix.toml --resume").expect(0, ran=12)
     assert project.lines("runs.log")[12:] == ["11"]
 
