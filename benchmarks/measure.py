@@ -27,6 +27,7 @@ def test_empty(a, b):
 class Command:
     words: Sequence[str]
     env: Mapping[str, str] = field(default_factory=dict)
+    exits: Sequence[int] = (0,)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def run(command: Command, folder: Path) -> Run:
         start = time.perf_counter()
         done = subprocess.run(command.words, cwd=folder, env=env, capture_output=True, text=True)
         seconds = time.perf_counter() - start
-    if done.returncode:
+    if done.returncode not in command.exits:
         sys.exit(f"{' '.join(command.words)} exited with {done.returncode}:\n{done.stdout[-3000:]}{done.stderr}")
     return Run(seconds, done.stdout.strip().rpartition("\n")[2])
 

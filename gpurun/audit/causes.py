@@ -25,6 +25,7 @@ class Cause:
     cases: Group = field(default_factory=list)
     source: str | None = None  # numbered lines
     values: dict[str, Any] | None = None  # that the guard read, for the example
+    fix: str | None = None  # lines to paste into a matrix
 
     def as_finding(self, kind: str, level: Severity) -> Finding:
         shown = {name: value for name, value in vars(self).items() if name != "known"}
@@ -57,7 +58,7 @@ def all_have(index: ReportIndex, cases: Sequence[Case]) -> str:
 def at_guard(index: ReportIndex, group: Group, message: str, guard: Guard) -> Cause:
     skips = [skip for n in group if (skip := index.report.cases[n].skip)]
     said = dict.fromkeys(first_line(skip.message, 120) for skip in skips)
-    if len(said) > 1 or not all(text in (guard.source or "") for text in said):
+    if len(said) > 1 or not all(text[:30] in (guard.source or "") for text in said):  # it may be split over lines
         message += f" The guard says: {listed(map(repr, said), 2)}."
     cause = about(index, group, message, (guard.file, guard.line))
     cause.source, cause.values = guard.source, skips[0].values or None

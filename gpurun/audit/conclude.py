@@ -78,7 +78,7 @@ def _summary(report: Report) -> dict[str, int]:
     unselected = sum(len(run.unselected) for run in report.runs)
     if len(report.runs) == 1:
         unselected += report.runs[0].other_shards
-    names = EXPECTATIONS if report.is_plan else VERDICTS
+    names = EXPECTATIONS if report.is_plan else [name for name in VERDICTS if name != "skipped" or report.is_where]
     return {**{name: counts[name] for name in names}, "unselected": unselected}
 
 
@@ -92,8 +92,7 @@ def _exit_code(report: Report, allow_empty: bool) -> Exit:
         return Exit.FAILED
     if any(finding.severity == "error" for finding in report.findings):
         return Exit.FINDINGS
-    # Beside a real machine, what a simulation would run is no run.
-    counts = [not machine.simulated or all(m.simulated for m in report.machines) for machine in report.machines]
+    counts = report.counting_machines
     if report.is_plan or any(case.verdict in RAN and counts[case.machine] for case in report.cases):
         return Exit.CLEAN
     # Whether a sharded run ran anything at all is for the merge to say.

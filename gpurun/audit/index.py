@@ -10,6 +10,7 @@ from typing import Any
 from gpurun.audit.report import Case, Guard, Report, RuleInfo
 from gpurun.base.words import assignments, listed
 from gpurun.matrix import values
+from gpurun.plan.selection import lies_in
 from gpurun.plan.variants import as_option
 
 
@@ -26,6 +27,30 @@ class ReportIndex:
         for case in self.report.cases:
             groups[case.suite, case.function].append(case)
         return groups
+
+    @cached_property
+    def by_id(self) -> dict[str, list[int]]:
+        """The positions of a case's records, one for each machine that has it."""
+        positions = defaultdict(list)
+        for position, case in enumerate(self.report.cases):
+            positions[case.id].append(position)
+        return dict(positions)
+
+    @cached_property
+    def _wholes(self) -> list[int]:
+        return [position for position, case in enumerate(self.report.cases) if case.extent != "case"]
+
+    def on_each_machine(self, id: str) -> list[int]:
+        """A case's records, and those that stand for its whole file or suite on the other machines."""
+        cases, own = self.report.cases, self.by_id[id]
+        case, covered = cases[own[0]], {cases[n].machine for n in own}
+        others = self._wholes if len(covered) < len(self.report.machines) else ()
+        return own + [n for n in others if cases[n].machine not in covered and stands_for(cases[n], case)]
+
+    def is_opened(self, record: Case) -> bool:
+        """Whether it stands for a whole file or suite of which some machine has finer records."""
+        finer = (case for case in self.report.cases if case.id != record.id)
+        return record.extent != "case" and any(stands_for(record, case) for case in finer)
 
     @cached_property
     def guard_of(self) -> dict[int, Guard]:
@@ -60,6 +85,10 @@ class ReportIndex:
         machines = dict.fromkeys(case.machine for case in cases)
         return listed(dict.fromkeys(self.report.machines[machine].architecture for machine in machines))
 
+    @cached_property
+    def fleet(self) -> str:
+        return listed((f"{len(one.gpus)}x{one.product}" if one.gpus else "cpu" for one in self.report.machines), 8)
+
     def shared(self, cases: Sequence[Case]) -> str | None:
         """The values that set these cases apart from the others of their functions."""
         common = self._traits(cases[0])
@@ -83,7 +112,7 @@ class ReportIndex:
 
     def rerun(self, case: Case) -> str | None:
         suite = self.suites.get(case.suite)
-        if not suite or case.verdict in ("missing", "elsewhere"):
+        if not suite or case.verdict in ("missing", "elsewhere") or self.report.is_where:
             return None
         machine = self.report.machines[case.machine]
         plain = suite.standalone and not case.added_by and "0x" not in case.nodeid and "gpus" not in case.cell
@@ -101,6 +130,12 @@ class ReportIndex:
             target = ["--pyargs", module + case.nodeid.removeprefix(case.file)]
         command = " ".join([*env, shlex.join(["pytest", *target, *options])])
         return command if suite.root == "." else f"(cd {shlex.quote(suite.root)} && {command})"
+
+
+def stands_for(record: Case, case: Case) -> bool:
+    """Whether the record of a whole suite or path takes the place of this case."""
+    within = record.suite == case.suite and (record.extent == "suite" or lies_in(record.nodeid, case.nodeid))
+    return within and all(case.cell.get(name) == value for name, value in record.cell.items())
 
 
 _ABSENT = object()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from gpurun.audit.causes import Cause
-from gpurun.audit.checks import baseline, cases, fleet, guards, outcomes, sessions, whole_run
+from gpurun.audit.checks import baseline, cases, fleet, guards, nowhere, open_ended, outcomes, sessions, whole_run
 from gpurun.audit.checks.whole_run import RunFacts
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Severity
@@ -61,6 +61,10 @@ _TABLE = (
          FromBaseline(baseline.stopped_passing), ratchets=True),
     Kind("needless_skip", "warning", "{cases} skipped needlessly", FromCases(guards.needless_skips)),
     Kind("never_ran", "error", "{cases} ran on no machine", FromCases(fleet.never_ran)),
+    Kind("runs_nowhere", "error", "{cases} would run nowhere", FromCases(nowhere.runs_nowhere), ratchets=True),
+    Kind("always_skipped", "warning", "{cases} always skipped", FromCases(nowhere.always_skipped), ratchets=True),
+    Kind("open_ended_guard", "warning", "{cases} would run on a GPU that lacks an instruction",
+         FromCases(open_ended.open_ended_guards), ratchets=True),
     Kind("missing_architecture", "error", "Missing architecture",
          FromCases(fleet.missing_architectures), about_tests=False),
     Kind("stopped_running", "error", "{cases} stopped running", FromBaseline(baseline.stopped_running)),

@@ -27,6 +27,7 @@ class Occasion:
     selection: Selection
     challenge: bool = False
     allow_empty: bool = False
+    same_packages: bool = False
 
 
 def describe_run(occasion: Occasion, plan: Plan, seen: Observations, guards: Sequence[Guard]) -> Run:

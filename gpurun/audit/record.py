@@ -9,10 +9,22 @@ from gpurun.audit import simulated, verdicts, warnings
 from gpurun.audit.checks.whole_run import RunFacts
 from gpurun.audit.kinds import KINDS, FromRun
 from gpurun.audit.provenance import Occasion, describe_run
-from gpurun.audit.report import FORMAT, Case, CaseAttempt, Failure, Finding, Guard, Rank, Report, Skip, Xfail
+from gpurun.audit.report import (
+    FORMAT,
+    SIMULATING,
+    Case,
+    CaseAttempt,
+    Failure,
+    Finding,
+    Guard,
+    Rank,
+    Report,
+    Skip,
+    Xfail,
+)
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
-from gpurun.plan.attempts import Attempt, challenge_results, own, own_result
+from gpurun.plan.attempts import Attempt, challenge_results, own
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
 from gpurun.worker.evidence import XfailMark
@@ -23,26 +35,43 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
     """The report still needs `conclude`, which draws the findings from its cases."""
     today = datetime.date.today()
     positions = {suite: {rule: n for n, rule in enumerate(suite.rules)} for suite in occasion.suites}
-    cases = [_case(case, seen, occasion, positions[case.variant.suite], today) for case in plan.cases]
+    # Only the combinations of a matrix's axes can be absent, and `where` holds the tests to no such promise.
+    planned = [c for c in plan.cases if occasion.command != "where" or c.expected != "missing" or c.item or not c.cell]
+    results = [_result(case, seen, occasion) for case in planned]
+    cases = [
+        _case(case, result, seen, occasion, positions[case.variant.suite], today)
+        for case, result in zip(planned, results, strict=True)
+    ]
     sources = {
         (case.suite, guard.file, guard.line): guard.source
-        for case in cases
-        if case.skip and (result := seen.result(case.id)) and (guard := result.guard)
+        for case, result in zip(cases, results, strict=True)
+        if case.skip and result and (guard := result.guard)
     }
     guards = [Guard(*place, "", None, source, []) for place, source in sources.items()]
     findings = _findings(RunFacts(plan, seen, unlisted))
     run = describe_run(occasion, plan, seen, guards)
     report = Report(FORMAT, 0, [plan.machine], {}, cases, findings, guards, [run], version=gpurun.__version__)
-    if occasion.command != "simulate":  # whose warnings are this host's
+    if occasion.command not in SIMULATING:  # whose warnings are this host's
         report.warnings, run.warning_limits = warnings.of_run(plan, seen)
     return report
 
 
+def _result(planned: PlannedCase, seen: Observations, occasion: Occasion) -> Result | None:
+    result = seen.result(planned.id) if planned.expected not in ("elsewhere", "missing") else None
+    if result and occasion.command == "where":
+        return simulated.settled(result, same_packages=occasion.same_packages)
+    return result
+
+
 def _case(
-    planned: PlannedCase, seen: Observations, occasion: Occasion, positions: Mapping[Rule, int], today: datetime.date
+    planned: PlannedCase,
+    result: Result | None,
+    seen: Observations,
+    occasion: Occasion,
+    positions: Mapping[Rule, int],
+    today: datetime.date,
 ) -> Case:
     attempts = seen.attempts.get(planned.id, ())
-    result = own_result(attempts) if planned.expected not in ("elsewhere", "missing") else None
     challenge = note = None
     if result and result.guard and occasion.challenge:
         challenge, note = verdicts.challenged(result, challenge_results(attempts))
@@ -70,7 +99,10 @@ def _case(
     if result:
         if guard := result.guard:
             case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
-        _add_result(case, simulated.as_reported(result) if occasion.command == "simulate" else result)
+        if occasion.command in SIMULATING:
+            simulated.add_evidence(case, result)
+            result = simulated.as_reported(result)
+        _add_result(case, result)
     if attempts[1:] and (made := own(attempts))[1:]:
         case.attempts = list(map(_attempt, made))
         case.note = case.note or _about_attempts(made, planned)

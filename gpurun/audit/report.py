@@ -13,11 +13,13 @@ from gpurun.hardware.machine import Machine
 from gpurun.matrix.levels import Level
 from gpurun.plan.model import Expected, Extent
 from gpurun.plan.selection import Shard
+from gpurun.worker.evidence import DoubtCause, Instruction
 from gpurun.worker.results import FAILURES, PASSES, Outcome
 
 FORMAT = 1
 Verdict = Literal[
     "ran",
+    "skipped",
     "skipped_correctly",
     "skipped_wrongly",
     "ran_wrongly",
@@ -29,7 +31,8 @@ Verdict = Literal[
 ]
 Challenge = Literal["passed", "failed", "skipped", "unliftable"]
 Severity = Literal["error", "warning"]
-Command = Literal["run", "plan", "audit", "simulate"]
+Command = Literal["run", "plan", "audit", "simulate", "where"]
+SIMULATING = ("simulate", "where")
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 EXPECTATIONS: tuple[Expected, ...] = get_args(Expected)
 RAN = frozenset({"ran", "ran_wrongly", "wrong_path"})
@@ -43,6 +46,9 @@ class Skip(msgspec.Struct, omit_defaults=True, gc=False):
     condition: str | None
     values: dict[str, Any] | None
     via: str | None = None  # the test's own line, where the guard is in a helper
+    asks_device: bool = False  # only a simulation knows this, and the next two
+    after_checks: bool = False  # the test had done and checked some work by then
+    variables: list[str] | None = None  # of the environment, that the guard reads
 
 
 class Failure(msgspec.Struct, omit_defaults=True, gc=False):
@@ -101,6 +107,9 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     added_by: str | None = None  # the id of the case that added it to pytest's session
     ignored: tuple[str, ...] = ()  # kinds of finding, by [[ignore]]
     known_kinds: tuple[str, ...] = ()  # those that the baseline has for the same test
+    doubt: DoubtCause | None = None  # why a simulation left it undetermined
+    needs: str | None = None  # the package that it waits for
+    instructions: list[Instruction] | None = None  # that it reaches, and that its simulated GPU lacks
 
     @property
     def file(self) -> str:
@@ -146,6 +155,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
     example: str | None = None  # a node id
     rerun: str | None = None
     cases: list[int] = []  # positions in the report's
+    fix: str | None = None  # lines to paste into a matrix
 
 
 class Guard(msgspec.Struct, omit_defaults=True):
@@ -278,7 +288,16 @@ class Report(msgspec.Struct):
 
     @property
     def is_simulation(self) -> bool:
-        return any(run.command == "simulate" for run in self.runs)
+        return any(run.command in SIMULATING for run in self.runs)
+
+    @property
+    def is_where(self) -> bool:
+        return any(run.command == "where" for run in self.runs)
+
+    @property
+    def counting_machines(self) -> list[bool]:
+        """For each, whether a case that it runs has run. Beside a real machine, what a simulation would run has not."""
+        return [not one.simulated or all(other.simulated for other in self.machines) for one in self.machines]
 
     def place(self, suite: str | None, file: str | None, line: int | None, *, in_repository: bool = False) -> str:
         """`file:line`, as an editor in the working folder can open it."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpurun.audit import simulated
-from gpurun.audit.report import Challenge, Command, Verdict
+from gpurun.audit.report import SIMULATING, Challenge, Command, Verdict
 from gpurun.matrix.rules import Rule, RuleKind
 from gpurun.plan.model import PlannedCase
 from gpurun.worker.evidence import Calls, Inconclusive
@@ -25,12 +25,16 @@ _RAN, _NOT_RUN = Decision("ran"), Decision("not_run")
 def decide(
     case: PlannedCase, result: Result | None, challenge: Challenge | None, command: Command, today: datetime.date
 ) -> Decision:
+    if command == "where" and case.expected == "missing" and case.item:
+        return Decision("undetermined", why="its parameter set is empty on this host")
     if case.expected in ("elsewhere", "missing"):
         return Decision("elsewhere" if case.expected == "elsewhere" else "missing", why=case.why)
     if result is None:
         return _NOT_RUN
-    if command == "simulate" and (doubt := simulated.doubt(case, result)):
+    if command in SIMULATING and (doubt := simulated.doubt(case, result)):
         return Decision("undetermined", why=doubt)
+    if result.guard and command == "where":
+        return Decision("skipped")
     if result.guard and command == "audit":
         return Decision("skipped_wrongly" if challenge == "passed" else "undetermined")
     if result.guard:
@@ -39,7 +43,7 @@ def decide(
         return _NOT_RUN
     if case.expected == "skip":
         return Decision("ran_wrongly", [rule for rule in case.rules if rule.kind is RuleKind.SKIP])
-    if case.rules and result.outcome in PASSES and command != "simulate":
+    if case.rules and result.outcome in PASSES and command not in SIMULATING:
         return _on_pass(case, (result.evidence.find(Calls) or Calls([])).names)
     return _RAN
 

@@ -12,6 +12,7 @@ from gpurun.cli.options import Request
 
 _EXAMPLES = """\b
 Examples:
+  gpurun where tests/                 what runs on which GPU? No GPU needed
   gpurun audit tests/                 what do the skips hide? No matrix needed
   gpurun init tests/                  write a first matrix.toml
   gpurun matrix.toml -j auto          run it, and audit every skip
@@ -64,6 +65,26 @@ def run(**given: Any) -> int:
     return steps.run(Request.of(given))
 
 
+@gpurun.command(epilog="\b\nExample:\n  gpurun where tests/ --as 8xH100 --as B200 --baseline main.json")
+@options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
+@options.profiles(required=False)
+@click.option("--matrix", multiple=True, metavar="FILE", type=click.Path(), help="Take this matrix's suites for paths.")
+@click.option("--same-packages", is_flag=True, help="The fleet has just the packages that are installed here.")
+@options.by_pytest
+@options.shard
+@options.workers
+@options.judging
+@options.output
+def where(**given: Any) -> int:
+    """With no matrix and no GPU: show what runs on which GPU, and what on none.
+
+    Without --as, the fleet is eight each of A100, L4, H100, B200 and RTX 5090.
+    """
+    from gpurun.cli import steps
+
+    return steps.where(Request.of(given))
+
+
 @gpurun.command(epilog="\b\nExample:\n  gpurun audit tests/ -j auto --challenge-limit 5")
 @options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
 @options.by_pytest
@@ -84,12 +105,16 @@ def audit(**given: Any) -> int:
 @gpurun.command(epilog="\b\nExample:\n  gpurun init tests/ --output ci/matrix.toml")
 @options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
 @click.option("-o", "--output", default="matrix.toml", show_default=True, type=click.Path(), metavar="FILE")
+@options.profiles(required=False)
 @options.by_pytest
 @options.workers
 @options.require
 @options.json
 def init(output: str, **given: Any) -> int:
-    """Run a suite, and write a first matrix that fits it. Overwrites nothing."""
+    """Run a suite, and write a first matrix that fits it. Overwrites nothing.
+
+    With --as it runs nothing, and simulates the suite for a fleet.
+    """
     from gpurun.cli import steps
 
     return steps.init(Request.of(given), output)

@@ -16,6 +16,7 @@ from gpurun.hardware import nvml, profiles
 from gpurun.hardware.machine import Machine
 from gpurun.matrix import load, values
 from gpurun.matrix.levels import Level, level
+from gpurun.matrix.rules import RuleKind
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Matrix, Suite
 from gpurun.plan.selection import Selection, Shard, Wanted
@@ -30,13 +31,27 @@ def matrices(request: Request) -> list[Matrix]:
     return [replace(matrix, suites=tuple(_overridden(s, request) for s in matrix.suites)) for matrix in loaded]
 
 
-def without_matrix(request: Request) -> list[Matrix]:
+def without_rules(request: Request) -> list[Matrix]:
+    """For `where`: the paths given, or a matrix's suites with nothing that says what should skip."""
+    if not request.matrix:
+        return without_matrix(request, "gpurun where --matrix {}")
+    if request.paths:
+        raise InputError(f"--matrix takes the place of paths. Leave out {request.paths[0]}, or the matrix.")
+
+    def bare(suite: Suite) -> Suite:
+        return replace(suite, rules=tuple(r for r in suite.rules if r.kind in (RuleKind.EXCLUDE, RuleKind.IGNORE)))
+
+    loaded = matrices(replace(request, paths=request.matrix))
+    return [replace(matrix, suites=tuple(map(bare, matrix.suites))) for matrix in loaded]
+
+
+def without_matrix(request: Request, for_a_matrix: str = "gpurun {} --challenge") -> list[Matrix]:
     """One suite of the paths given, or of whatever pytest finds by itself."""
     here, entries = Path.cwd(), []
     for path, separator, node in (entry.partition("::") for entry in request.paths):
         path = os.path.normpath(files.portable(path))
         if path.endswith(".toml"):
-            raise InputError(f"{path}: this command takes tests. For a matrix: gpurun {path} --challenge")
+            raise InputError(f"{path}: this command takes tests. For a matrix: {for_a_matrix.format(path)}")
         if ("/" in path or path.endswith(".py")) and not os.path.exists(path) and not re.search(r"[*?[]", path):
             raise InputError(f"{path}: there is no such file or folder.")
         entries.append(path + separator + node)
@@ -100,6 +115,7 @@ def options(request: Request) -> Options:
         challenge=request.challenge,
         challenge_limit=request.challenge_limit,
         allow_empty=request.allow_empty,
+        same_packages=request.same_packages,
         severity=severity(request),
     )
 

@@ -39,6 +39,8 @@ class Request:
     slurm: bool = False
     salvageable: bool = False
     fleet: bool = False
+    matrix: tuple[str, ...] = ()
+    same_packages: bool = False
     allow_empty: bool = False
     baseline: str | None = None
     severity: tuple[str, ...] = ()

@@ -24,6 +24,8 @@ from gpurun.reports.progress import Progress
 from gpurun.run.pipeline import Pipeline
 from gpurun.run.state import State
 
+_USUAL_FLEET = ("8xA100", "8xL4", "8xH100", "8xB200", "8xRTX 5090")
+
 
 def run(request: Request) -> int:
     matrices = inputs.matrices(request)
@@ -71,7 +73,7 @@ def _run_on_slurm(request: Request, matrices: list[Matrix]) -> int:
 def _pipeline(
     command: Command, request: Request, matrices: list[Matrix], outputs: Outputs, state: State | None = None
 ) -> Pipeline:
-    options = replace(inputs.options(request), collect_only=command == "plan")
+    options = replace(inputs.options(request), collect_only=command == "plan", without_rules=command == "where")
     progress = functools.partial(Progress, outputs.screen)
     return Pipeline(command, matrices, inputs.selection(request, state), options, progress, state)
 
@@ -97,10 +99,12 @@ def init(request: Request, output: str) -> int:
     _refuse_to_overwrite(target)
     files.check_writable(target)
     outputs, matrices = Outputs(request), inputs.without_matrix(request)
-    pipeline = _pipeline("run", request, matrices, outputs)
-    machine = inputs.this_machine(request)
-    terminal.show_machine(outputs.screen, machine)
-    seen = conclude(*pipeline.run(machine))
+    if request.profiles and request.require:
+        raise InputError("--require is about this machine, and --as about others. Leave one of them out.")
+    pipeline = _pipeline("simulate" if request.profiles else "run", request, matrices, outputs)
+    machines = inputs.imagined_machines(request) or [inputs.this_machine(request)]
+    terminal.show_machines(outputs.screen, machines)
+    seen = conclude(_together(pipeline.simulate(machines) if request.profiles else pipeline.run(machines[0])))
     if seen.exit_code in (Exit.INTERRUPTED, Exit.INCOMPLETE):
         return outputs.publish(seen)
     if empty := [case.nodeid for case in seen.cases if case.verdict == "missing" and case.extent == "path"]:
@@ -111,10 +115,10 @@ def init(request: Request, output: str) -> int:
     _refuse_to_overwrite(target)
     files.write(target, text.encode())
     outputs.write(seen)
-    checked = conclude(pipeline.judge_again(load.load(target), machine))
+    checked = conclude(_together(pipeline.judge_again(load.load(target))))
     left = [finding for finding in checked.findings if finding.severity == "error"]
     left += [finding for finding in seen.findings if finding.kind == "session_failed"]
-    terminal.show_start(outputs.screen, seen, output, left)
+    terminal.show_start(outputs.screen, seen, output, text.count("\n[["), left)
     return Exit.FAILED if seen.exit_code == Exit.FAILED else Exit.FINDINGS if left else Exit.CLEAN
 
 
@@ -138,15 +142,20 @@ def plan(request: Request) -> int:
 
 
 def simulate(request: Request) -> int:
+    return _simulate("simulate", request, inputs.matrices(request))
+
+
+def where(request: Request) -> int:
+    return _simulate(
+        "where", replace(request, profiles=request.profiles or _USUAL_FLEET), inputs.without_rules(request)
+    )
+
+
+def _simulate(command: Command, request: Request, matrices: list[Matrix]) -> int:
     outputs, baseline = Outputs(request), inputs.baseline(request)
-    pipeline = _pipeline("simulate", request, inputs.matrices(request), outputs)
-    recorded: list[Report] = []
-    for machine in inputs.imagined_machines(request):
-        terminal.show_machine(outputs.screen, machine)
-        recorded += pipeline.run(machine)
-        if recorded[-1].runs[0].interrupted:
-            break
-    return outputs.publish(conclude(_together(recorded), baseline))
+    pipeline, machines = _pipeline(command, request, matrices, outputs), inputs.imagined_machines(request)
+    terminal.show_machines(outputs.screen, machines)
+    return outputs.publish(conclude(_together(pipeline.simulate(machines)), baseline))
 
 
 def _together(recorded: list[Report]) -> Report:
@@ -167,8 +176,7 @@ def report(request: Request) -> int:
     merged = merge(saved) if saved[1:] or request.fleet or gathered else saved[0][1]
     levels.override(merged, inputs.severity(request))
     merged.fleet |= request.fleet
-    for machine in merged.machines:
-        terminal.show_machine(outputs.screen, machine)
+    terminal.show_machines(outputs.screen, merged.machines)
     return outputs.publish(conclude(merged, baseline, allow_empty=request.allow_empty))
 
 

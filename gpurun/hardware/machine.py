@@ -36,6 +36,11 @@ class Machine(msgspec.Struct, frozen=True):
         return self.gpus[0].sm if self.gpus else architectures.CPU
 
     @property
+    def product(self) -> str:
+        """As in `H100`. A profile that names only an architecture has that."""
+        return self.gpus[0].name.removeprefix("NVIDIA ") if self.gpus else self.architecture
+
+    @property
     def title(self) -> str:
         """As in `sm_90 (8 × NVIDIA H100)`."""
         names = [gpu.name for gpu in self.gpus]

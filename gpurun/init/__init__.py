@@ -1,1 +1,1 @@
-"""Writes a first matrix from a real run."""
+"""Writes a first matrix from a real run, or from the simulation of a fleet."""

@@ -16,6 +16,8 @@ _MOST_AXES = 8
 _MOST_VALUES = 10
 _LONGEST_VALUE = 30
 
+_Values = dict[str, dict[Hashable, Any]]  # of each parameter, by their identity
+
 
 @dataclass(frozen=True)
 class FoundAxis:
@@ -29,32 +31,46 @@ def is_plain_name(name: str) -> bool:
     return name.isidentifier() and not keyword.iskeyword(name) and name not in BUILT_IN_NAMES | CONSTANTS.keys()
 
 
-def find(cases: Sequence[Case]) -> list[FoundAxis]:
+def find(by_machine: Sequence[Sequence[Case]]) -> list[FoundAxis]:
     """The most used parameters that have a few short values. Each is complete if that is true today."""
-    seen: dict[str, dict[Hashable, Any]] = defaultdict(dict)
+    cases = [case for its_cases in by_machine for case in its_cases]
     functions = defaultdict(list)
     for case in cases:
-        functions[case.function].append(case.params or {})
-        for name, value in (case.params or {}).items():
-            seen[name].setdefault(identity(value), value)
+        functions[case.machine, case.function].append(case.params or {})
+    seen = _values_on_all(by_machine)
     axes: list[FoundAxis] = []
     for name, _ in Counter(name for case in cases for name in case.params or ()).most_common():
         values = list(seen[name].values())
         if is_plain_name(name) and 1 < len(values) <= _MOST_VALUES and all(map(_is_short, values)):
             sizes = {axis.name: len(axis.values) for axis in axes if axis.complete} | {name: len(values)}
             complete = math.prod(sizes.values()) <= limits.CELLS
-            complete = complete and all(_has_all(params, sizes) for params in functions.values())
+            complete = complete and all(_has_all(params, sizes, seen) for params in functions.values())
             axes.append(FoundAxis(name, list(map(_writable, values)), complete))
         if len(axes) == _MOST_AXES:
             break
     return axes
 
 
-def _has_all(cases: list[dict[str, Any]], sizes: dict[str, int]) -> bool:
-    combinations = defaultdict(set)
+def _values_on_all(by_machine: Sequence[Sequence[Case]]) -> _Values:
+    """A value that the tests have only on some machines cannot be asked of the others."""
+    each: list[_Values] = [defaultdict(dict) for _ in by_machine]
+    for seen, cases in zip(each, by_machine, strict=True):
+        for name, value in (pair for case in cases for pair in (case.params or {}).items()):
+            seen[name].setdefault(identity(value), value)
+    common: _Values = defaultdict(dict)
+    for name in {name for seen in each for name in seen}:
+        first, *others = (seen[name] for seen in each if name in seen)
+        common[name] = {key: value for key, value in first.items() if all(key in other for other in others)}
+    return common
+
+
+def _has_all(cases: list[dict[str, Any]], sizes: dict[str, int], listed: _Values) -> bool:
+    combinations: dict[tuple[str, ...], set[Hashable]] = defaultdict(set)
     for params in cases:
         taken = tuple(name for name in sizes if name in params)
-        combinations[taken].add(tuple(identity(params[name]) for name in taken))
+        combination = tuple(identity(params[name]) for name in taken)
+        is_listed = all(key in listed[name] for name, key in zip(taken, combination, strict=True))
+        combinations[taken] |= {combination} if is_listed else set()
     return all(len(found) == math.prod(sizes[name] for name in taken) for taken, found in combinations.items())
 
 

@@ -9,15 +9,18 @@ import tomlkit
 from tomlkit.items import AoT, Item, Table
 
 from gpurun.audit.report import Report
-from gpurun.base.words import counted, first_line
+from gpurun.base.words import counted, first_line, listed
 from gpurun.init import axes
-from gpurun.init.rules import FoundRule, RuleFinder
+from gpurun.init.rules import FoundRule, RuleFinder, causes
 
 
 def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None) -> str:
     """The matrix for a file in `folder`. The run was made from the working folder."""
     document = tomlkit.document()
-    document.add(tomlkit.comment(f"What {counted(len(report.cases), 'case')} did on {report.machines[0].title}."))
+    cases = list({case.id: case for case in report.cases}.values())
+    where = listed((machine.title for machine in report.machines), 20)
+    verb = "would do" if report.is_simulation else "did"
+    document.add(tomlkit.comment(f"What {counted(len(cases), 'case')} {verb} on {where}."))
     document.add(tomlkit.comment("Each rule repeats one guard's skips, right or wrong. Make it say what should skip."))
     settings = {
         "root": os.path.relpath(Path.cwd(), folder.resolve()),
@@ -27,12 +30,18 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
     }
     document.update({key: value for key, value in settings.items() if value and value != "."})
 
-    found = axes.find([case for case in report.cases if case.verdict != "missing"])
+    found = axes.find(
+        [[c for c in report.cases if c.machine == n and c.verdict != "missing"] for n in range(len(report.machines))]
+    )
+    table = tomlkit.table()
+    if report.is_simulation:
+        table.add("architecture", list(dict.fromkeys(machine.architecture for machine in report.machines)))
     if found:
-        table = tomlkit.table().add(tomlkit.comment("A value that is not listed here is not run, and is a warning."))
-        for axis in found:
-            loose = tomlkit.inline_table().add("values", axis.values).add("complete", False)
-            table.add(axis.name, axis.values if axis.complete else loose)
+        table.add(tomlkit.comment("These values must go on existing. Since the axes are open, any others run too."))
+    for axis in found:
+        written = tomlkit.inline_table().add("values", axis.values).add("open", True)
+        table.add(axis.name, written if axis.complete else written.add("complete", False))
+    if table:
         document.add("axes", table)
 
     tables: dict[str, AoT] = defaultdict(tomlkit.aot)
@@ -41,7 +50,7 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
         when = _text(f"test.file == {file!r} and test.name == {name!r}")
         tables["exclude"].append(tomlkit.table().add("when", when).add("reason", "its parameter set is empty"))
     finder = RuleFinder(report, found)
-    for rule in map(finder.rule, report.guards):
+    for rule in map(finder.rule, causes(report)):
         tables[rule.kind].append(_table(rule))
     for kind, its_tables in tables.items():
         document.add(kind, its_tables)
@@ -49,10 +58,15 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
 
 
 def _table(rule: FoundRule) -> Table:
-    guard, table = rule.guard, tomlkit.table()
+    guard, table = rule.guards[0], tomlkit.table()
     condition = f": {first_line(guard.condition, 70)}" if guard.condition else ""
-    comment = f"{counted(len(guard.cases), 'case')} at {guard.file}:{guard.line}{condition}"
+    others = f" and {counted(len(rule.guards) - 1, 'more line')}" if rule.guards[1:] else ""
+    comment = f"{counted(rule.skips, 'case')} at {guard.file}:{guard.line}{others}{condition}"
     table.add(tomlkit.comment("".join(filter(str.isprintable, comment))))
+    if rule.inferred_against:
+        table.add(
+            tomlkit.comment(f"`when` is a guess, from those and {counted(rule.inferred_against, 'case')} that ran.")
+        )
     for key, value in (("when", rule.when), ("message", rule.message), ("reason", rule.reason)):
         if value:
             table.add(key, _text(value))

@@ -1,14 +1,15 @@
-"""One rule for each guard, as narrow as one run can tell."""
+"""One rule for each cause of skips, as narrow as the runs can tell."""
 
 import contextlib
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from gpurun.audit.report import Case, Guard, Report
 from gpurun.base.words import first_line
-from gpurun.init import conditions
+from gpurun.init import conditions, machines
 from gpurun.init.axes import FoundAxis, is_plain_name
 from gpurun.matrix import expression
 from gpurun.matrix.expression import Expression
@@ -27,35 +28,79 @@ class FoundRule:
     message: str | None
     reason: str
     most: int | None
-    guard: Guard
+    guards: Sequence[Guard]
+    skips: int  # distinct cases
+    inferred_against: int = 0  # the cases that ran, where `when` is a pattern and not the guard's own condition
+
+
+def causes(report: Report) -> list[list[Guard]]:
+    """Each guard alone. Across a fleet, those that ask the device the same question are one."""
+    groups: dict[object, list[Guard]] = defaultdict(list)
+    for guard in report.guards:
+        asks = _asks_device([report.cases[position] for position in guard.cases])
+        groups[(guard.condition, guard.message) if asks and guard.condition else id(guard)].append(guard)
+    return list(groups.values())
 
 
 class RuleFinder:
     def __init__(self, report: Report, axes: Sequence[FoundAxis]) -> None:
         self._report = report
         self._ran = [case for case in report.cases if not case.skip and case.params is not None]
-        self._scope = Scope(report.machines[0], Facts())
+        self._scopes = [Scope(machine, Facts()) for machine in report.machines]
         # An axis gives the matrix's spelling, which for None, or text in two cases, is not the test's.
         known = {axis.name: axis.values for axis in axes}
         params = (pair for case in report.cases for pair in (case.params or {}).items() if pair[0] in known)
         self._respelt = {name for name, value in params if value not in known[name]}
 
-    def rule(self, guard: Guard) -> FoundRule:
-        """[[skip]] if the guard reads only parameters. Otherwise [[allow]], as machines may differ."""
-        skipped = [self._report.cases[position] for position in guard.cases]
+    def rule(self, guards: Sequence[Guard]) -> FoundRule:
+        """[[skip]] if the guard reads only parameters, or if a fleet shows its whole effect. Otherwise [[allow]]."""
+        guard, skipped = guards[0], [self._report.cases[position] for one in guards for position in one.cases]
         reason = first_line(guard.message, 100) or f"skipped at {guard.file}:{guard.line}"
         said = [case.skip.message for case in skipped if case.skip]
         if (message := _pattern(said)) and not all(re.search(message, text) for text in said):
             message = None
-        scope, within = _scope(skipped, self._report.cases)
+        rule = FoundRule("skip", None, None, reason, None, guards, len({case.id for case in skipped}))
+        scope, within = _scope(skipped, self._report.cases, in_full=_asks_device(skipped))
         ran = list(filter(within, self._ran))
         if (own := self._own_condition(guard)) and self._fits(when := _both(scope, own), skipped, exactly=True):
-            return FoundRule("skip", when, None, reason, None, guard)
+            return replace(rule, when=when)
+        for found, against in self._conditions(guard, skipped, ran):
+            if len(found) <= _LONGEST and self._fits(when := _both(scope, found), skipped):
+                rule = replace(rule, when=when, inferred_against=against)
+                if _asks_device(skipped) and self._fits(when, skipped, exactly=True):
+                    return rule
+                return replace(rule, kind="allow", message=message, most=self._count(when, message))
+        return replace(rule, kind="allow", when=scope, message=message, most=self._count(scope, message))
+
+    def _conditions(self, guard: Guard, skipped: list[Case], ran: list[Case]) -> Iterator[tuple[str, int]]:
+        """From the most exact. Each has the number of running cases against which its pattern was found."""
+        if _asks_device(skipped):
+            yield from self._by_machine(guard, skipped, ran)
+        ids = {case.id for case in skipped}
+        skipped, ran = _each_once(skipped), _each_once([case for case in ran if case.id not in ids])
         for find in (conditions.separate, conditions.common) if ran else ():
-            found = find(skipped, ran, self._spell)
-            if found and len(found) <= _LONGEST and self._fits(when := _both(scope, found), skipped):
-                return FoundRule("allow", when, message, reason, self._count(when, message), guard)
-        return FoundRule("allow", scope, message, reason, self._count(scope, message), guard)
+            if found := find(skipped, ran, self._spell):
+                yield found, len(ran)
+
+    def _by_machine(self, guard: Guard, skipped: list[Case], ran: list[Case]) -> Iterator[tuple[str, int]]:
+        """A term for each set of machines on which the guard skips the same cases."""
+        fleet, terms, against = self._report.machines, [], 0
+        ids = {n: frozenset(case.id for case in skipped if case.machine == n) for n in range(len(fleet))}
+        every = frozenset().union(*ids.values())
+        # Where another guard comes first on some machines, one term still fits them all.
+        uniform = not any(ids[case.machine] for case in ran if case.id in every)
+        for its_ids in [every] if uniform else dict.fromkeys(filter(None, ids.values())):
+            skipping = [n for n in ids if ids[n] and (uniform or ids[n] == its_ids)]
+            running = {case.machine for case in ran if case.id in its_ids}
+            where = machines.separate(guard, [fleet[n] for n in skipping], [fleet[n] for n in running])
+            others = _each_once([case for case in ran if case.machine in skipping])
+            its_cases = _each_once([case for case in skipped if case.id in its_ids])
+            which = conditions.separate(its_cases, others, self._spell) if others else None
+            if not where or (others and not which):
+                return
+            terms.append(_both(where, which) if which else where)
+            against += len(others)
+        yield " or ".join(f"({term})" if terms[1:] and " and " in term else term for term in terms), against
 
     def _spell(self, name: str) -> str:
         return name if is_plain_name(name) and name not in self._respelt else f"param({name!r})"
@@ -70,7 +115,7 @@ class RuleFinder:
     def _fits(self, when: str, skipped: Sequence[Case], *, exactly: bool = False) -> bool:
         """Tries the expression as a run will: true for these, and an error for none."""
         try:
-            parsed, wanted = expression.parse_condition(when), {case.id for case in skipped}
+            parsed, wanted = expression.parse_condition(when), set(map(id, skipped))
         except ValueError:
             return False
         for case in self._report.cases:
@@ -78,8 +123,8 @@ class RuleFinder:
             holds = value is not LACKING and bool(value)
             if (
                 isinstance(value, RuleFailure)
-                or (case.id in wanted and not holds)
-                or (exactly and holds and not case.skip)
+                or (id(case) in wanted and not holds)
+                or (exactly and holds and not case.skip and case.verdict != "undetermined")
             ):
                 return False
         return True
@@ -88,24 +133,37 @@ class RuleFinder:
         """The skips that such a rule fits. Those of another guard may be among them, and use up its `max` too."""
         parsed = expression.parse(when or "True")
         worded = (case for case in self._report.cases if case.skip and re.search(message or "", case.skip.message))
-        return sum((value := self._evaluate(parsed, case)) is not LACKING and bool(value) for case in worded)
+        fitting = (case for case in worded if (value := self._evaluate(parsed, case)) is not LACKING and value)
+        return max(Counter(case.machine for case in fitting).values(), default=0)
 
     def _evaluate(self, parsed: Expression, case: Case) -> object:
-        self._scope.params = case.params or {}
-        self._scope.names = {"test.file": case.file, "test.id": case.nodeid}
+        scope = self._scopes[case.machine]
+        scope.params = case.params or {}
+        scope.names = {"test.file": case.file, "test.id": case.nodeid}
         if case.extent == "case":
-            self._scope.names["test.name"] = case.name
-        return self._scope.evaluate(parsed)
+            scope.names["test.name"] = case.name
+        return scope.evaluate(parsed)
 
 
-def _scope(skipped: Sequence[Case], cases: Sequence[Case]) -> tuple[str | None, Callable[[Case], bool]]:
-    """The functions or files that the guard acts in, if they are few."""
+def _asks_device(skipped: Sequence[Case]) -> bool:
+    return all(case.skip and case.skip.asks_device and case.verdict != "undetermined" for case in skipped)
+
+
+def _each_once(cases: Sequence[Case]) -> list[Case]:
+    return list({case.id: case for case in cases}.values())
+
+
+def _scope(
+    skipped: Sequence[Case], cases: Sequence[Case], *, in_full: bool
+) -> tuple[str | None, Callable[[Case], bool]]:
+    """The functions or files that the guard acts in, if they are few or must be given `in_full`."""
     files = list(dict.fromkeys(case.file for case in skipped))
     names = list(dict.fromkeys(case.name for case in skipped))
-    in_files = _among("test.file", files) if len(files) <= _MOST_NAMES else None
+    in_files = _among("test.file", files) if in_full or len(files) <= _MOST_NAMES else None
     whole_files = any(case.extent != "case" for case in skipped)
-    if whole_files or len(names) > _MOST_NAMES:
-        in_files = in_files if whole_files or len(files) <= _MOST_FILES else None
+    every_function = all(case.name in names for case in cases if case.file in files)
+    if whole_files or (len(names) > _MOST_NAMES and (every_function or not in_full)):
+        in_files = in_files if in_full or whole_files or len(files) <= _MOST_FILES else None
         return in_files, lambda case: not in_files or case.file in files
     namesakes = any(case.file not in files and case.name in names for case in cases)
     in_files = in_files if namesakes else None

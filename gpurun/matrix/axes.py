@@ -31,6 +31,7 @@ class Axis:
     target: str  # the parameter, variable or option that it stands for
     values: tuple[Any, ...]
     complete: bool
+    open: bool  # values that it does not list run too
     place: Place
 
     @cached_property
@@ -47,6 +48,7 @@ class _WrittenAxis:
     env: Annotated[str | None, Key(shapes.VARIABLE)] = None
     option: Annotated[str | None, Key(shapes.VARIABLE)] = None
     complete: Annotated[bool, Key(shapes.FLAG)] = True
+    open: Annotated[bool, Key(shapes.FLAG)] = False
 
 
 def identity(value: object) -> Hashable:
@@ -100,6 +102,8 @@ def _axis(axes: Table, name: str) -> Axis:
     kind, target = _meaning(written, name)
     with axes.blaming(name):
         found = _values(written.values)
+        if written.open and kind is not AxisKind.PARAMETER:
+            raise ValueError("only a parameter's axis can be open, since gpurun sets the others. Remove `open`.")
         if kind is AxisKind.GPUS:
             found = list(map(values.whole(0, limits.GPUS), found))
         # A process sees "a" and "A" as two settings, where a parameter matches either.
@@ -107,7 +111,7 @@ def _axis(axes: Table, name: str) -> Axis:
         distinct: dict[Hashable, Any] = {}
         for value in found:
             distinct.setdefault(same(value), value)
-    return Axis(name, kind, target, tuple(distinct.values()), written.complete, axes.place(name))
+    return Axis(name, kind, target, tuple(distinct.values()), written.complete, written.open, axes.place(name))
 
 
 def _values(written: Any) -> list[Any]:

@@ -21,7 +21,7 @@ class Combinations:
             self.marks = [mark for mark in self.marks if mark in item.marks]
         if axes := tuple(axis for axis in taken if axis.complete):
             seen = self._seen.setdefault(axes, set())
-            if None not in positions:
+            if all(at is not None or axis.open for axis, at in zip(taken, positions, strict=True)):
                 seen.add(tuple(at for axis, at in zip(taken, positions, strict=True) if axis.complete))
 
     def absent(self) -> Iterator[dict[str, Any]]:

@@ -89,8 +89,10 @@ class Expectations:
         if None not in positions:
             case.cell = self._cells.setdefault((*taken, *positions), case.cell)
         combinations.note(item, taken, positions)
-        if None in positions:
-            self._leave_outside(case, taken[positions.index(None)])
+        if None in positions and (
+            closed := [a for a, at in zip(taken, positions, strict=True) if at is None and not a.open]
+        ):
+            self._leave_outside(case, closed[0])
         elif item.empty:
             self._settle(case, absent="its parameter set is empty", selected=item.selected)
         else:

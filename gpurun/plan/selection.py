@@ -70,7 +70,7 @@ class Selection:
         _check_words("--axis", list(self.axes), [axis.name for axis in axes])
         for name, texts in self.axes.items():
             values = [value for axis in axes if axis.name == name for value in axis.values]
-            for text in texts:
+            for text in () if any(axis.open for axis in axes if axis.name == name) else texts:
                 if not any(_is_spelling(text, value) for value in values):
                     hint = suggest(text, map(spelled, values))
                     raise InputError(f"--axis {name}: the matrix has no value {text!r}. {hint}")

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import msgspec
 
+from gpurun.hardware import features, figures
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.suite import Jobs, Suite
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Variant, shortfall, usable
 from gpurun.process import host
-from gpurun.worker.job import CollectionSpec, Company, Job, Lift, Role, Simulate, WatchCalls
+from gpurun.worker.job import CollectionSpec, Company, Job, Lift, Preload, Role, Simulate, WatchCalls
 from gpurun.worker.tagged import ByType, Tagged
+
+_BLIND_TO_THE_DEVICE = ["numpy", "torch", "triton"]  # slow to import, and they ask nothing of a GPU meanwhile
 
 
 @dataclass(frozen=True)
@@ -31,23 +34,27 @@ class WorkerKind:
         return f"{self.variant}, GPUs {devices}" + (f", only {self.isolated}" if self.isolated else "")
 
 
+@dataclass(frozen=True)
+class WorkerOptions:
+    jobs: Jobs | None = None  # this and `python` override the suites' own
+    python: str | None = None
+    collect_only: bool = False
+    without_rules: bool = False  # a simulation is to find faults that no rule describes
+
+
 class WorkerCommand:
-    def __init__(
-        self, machine: Machine, selection: Selection, jobs: Jobs | None, python: str | None, collect_only: bool
-    ) -> None:
-        """`jobs` and `python` override the suites' own."""
-        self.machine, self._selection = machine, selection
-        self._jobs, self._python, self._collect_only = jobs, python, collect_only
+    def __init__(self, machine: Machine, selection: Selection, options: WorkerOptions) -> None:
+        self.machine, self._selection, self._options = machine, selection, options
         self._automatic_jobs = host.automatic_jobs(machine)
         self._seed = secrets.randbits(31)
         self._avoid: dict[Variant, list[str]] = {}  # one list for all of a variant's jobs
 
     @property
     def runs_for_real(self) -> bool:
-        return not (self.machine.simulated or self._collect_only)
+        return not (self.machine.simulated or self._options.collect_only)
 
     def jobs(self, suite: Suite) -> int:
-        jobs = self._jobs or suite.jobs
+        jobs = self._options.jobs or suite.jobs
         return self._automatic_jobs if jobs == "auto" else jobs
 
     def has_ranks(self, variant: Variant) -> bool:
@@ -55,7 +62,7 @@ class WorkerCommand:
 
     def shares_collection(self, variant: Variant) -> bool:
         """Whether its workers all collect the same cases, and will run them."""
-        return variant.suite.isolate == "none" and not self.has_ranks(variant) and not self._collect_only
+        return variant.suite.isolate == "none" and not self.has_ranks(variant) and not self._options.collect_only
 
     def first_kind(self, variant: Variant) -> WorkerKind:
         """The one to collect in."""
@@ -81,11 +88,27 @@ class WorkerCommand:
         job = Job(tests, role, self._company(variant, role), ByType.of(*settings), str(variant))
         targets = [name for rule in suite.rules for name in rule.required + rule.forbidden]
         if self.machine.simulated:
-            machine = msgspec.structs.replace(self.machine, gpus=self._devices(kind))
-            job.settings.add(Simulate(msgspec.to_builtins(machine), list(suite.adapters)))
+            job.settings.add(self._simulation(kind))
         elif targets and not job.settings.find(Lift):
             job.settings.add(WatchCalls(targets))
         return job
+
+    def preload(self, suite: Suite) -> Preload:
+        """A simulation must not import the project early, since that may ask about the device."""
+        return Preload([], _BLIND_TO_THE_DEVICE) if self.machine.simulated else Preload(list(suite.preload))
+
+    def _simulation(self, kind: WorkerKind) -> Simulate:
+        machine, without_rules = (
+            msgspec.structs.replace(self.machine, gpus=self._devices(kind)),
+            self._options.without_rules,
+        )
+        return Simulate(
+            machine=msgspec.to_builtins(machine),
+            adapters=list(kind.variant.suite.adapters),
+            figures=list(map(figures.of, machine.gpus)),
+            lacking=features.withdrawn(machine.sm) if without_rules else {},
+            returns_are_guards=without_rules,
+        )
 
     def _company(self, variant: Variant, role: Role) -> Company:
         if self.has_ranks(variant) and role != "coverage":
@@ -95,7 +118,7 @@ class WorkerCommand:
     def line(self, kind: WorkerKind, job: Job) -> tuple[list[str], dict[str, str]]:
         """The interpreter, behind its launcher if it has one, and their environment."""
         suite = kind.variant.suite
-        python = host.interpreter(self._python or suite.python)
+        python = host.interpreter(self._options.python or suite.python)
         env = host.environment(kind.variant, self.machine, kind.devices, self.jobs(suite))
         if suite.launcher:
             host.arrange_rendezvous(env, alone=job.company != "ranks")

@@ -19,7 +19,7 @@ from gpurun.process.concurrency import cancel, together
 from gpurun.process.lifecycle import Listener, StartFailure, await_ready
 from gpurun.process.transport import Transport
 from gpurun.process.worker_process import WorkerProcess
-from gpurun.worker.job import Job, Lift, Preload
+from gpurun.worker.job import Job, Lift
 from gpurun.worker.protocol import SessionEnded
 from gpurun.worker.results import Result
 
@@ -38,8 +38,9 @@ class _IdleProcesses:
 
 
 class WorkerPool:
-    def __init__(self, transport: Transport, command: WorkerCommand) -> None:
-        self.transport, self.command = transport, command
+    def __init__(self, transport: Transport, command: WorkerCommand, common: "WorkerPool | None" = None) -> None:
+        """`common` keeps the preloaded processes, if the pools of several simulated machines share them."""
+        self.transport, self.command, self._common = transport, command, common
         self.obstacles: dict[Variant, str] = {}  # to forking a variant's workers after collection
         self.unclean: list[tuple[Suite, Result]] = []
         self._idle: dict[WorkerKind, _IdleProcesses] = defaultdict(_IdleProcesses)
@@ -71,7 +72,11 @@ class WorkerPool:
 
     async def start(self, kind: WorkerKind, job: Job, listen: Listener | None = None) -> WorkerProcess:
         """A new process, once it has collected."""
-        parent = await self._preloaded(kind) if kind.variant.suite.preload and job.company != "ranks" else None
+        parent = None
+        if self._common:
+            parent = await self._common.preloaded(WorkerKind(kind.variant))
+        elif kind.variant.suite.preload and job.company != "ranks":
+            parent = await self.preloaded(kind)
         process = (
             self.transport.fork(parent, job) if parent else self.transport.start(job, *self.command.line(kind, job))
         )
@@ -132,12 +137,12 @@ class WorkerPool:
                 self.keep(kind, await self.start(kind, self.command.job(kind, "template")))
         return idle.template if self.may_fork(kind.variant) else None
 
-    async def _preloaded(self, kind: WorkerKind) -> WorkerProcess | None:
+    async def preloaded(self, kind: WorkerKind) -> WorkerProcess | None:
         suite, kind = kind.variant.suite, replace(kind, isolated=None)
         async with self._preloading:
             idle = self._idle[kind]
             if not idle.preloaded or idle.preloaded.ended.done():
-                job = self.command.job(kind, "preloader", Preload(list(suite.preload)))
+                job = self.command.job(kind, "preloader", self.command.preload(suite))
                 idle.preloaded = await await_ready(self.transport.start(job, *self.command.line(kind, job)), suite)
         return None if idle.preloaded.obstacle else idle.preloaded
 

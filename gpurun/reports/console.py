@@ -22,7 +22,7 @@ STYLES = {
     **dict.fromkeys(("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "error"), "bold red"),
     **dict.fromkeys(("not_run", "undetermined", "warning"), "yellow"),
     **dict.fromkeys(("ran", "run"), "green"),
-    **dict.fromkeys(("skipped_correctly", "skip", "either"), "cyan"),
+    **dict.fromkeys(("skipped_correctly", "skipped", "skip", "either"), "cyan"),
     "elsewhere": "dim",
 }
 

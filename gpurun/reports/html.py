@@ -11,7 +11,7 @@ import msgspec
 
 from gpurun.audit.report import Case, Report
 from gpurun.base.words import assignments, counted, first_line, shortened, spelled
-from gpurun.reports import tables, text
+from gpurun.reports import tables, text, undecided
 
 _PAGE = Path(__file__).with_name("page")
 _MOST_VALUES = 64  # of a parameter that the heat map offers as an axis
@@ -37,6 +37,8 @@ def render(report: Report) -> bytes:
         cards=cards[:_MOST_CARDS],
         more_cards=max(0, len(cards) - _MOST_CARDS),
         guards=report.guards[:_MOST_CARDS],
+        pictures=tables.pictures(report)[:1],
+        undecided=undecided.causes(report)[:_MOST_CARDS],
         warnings=tables.warnings_by_line(report)[:_MOST_CARDS],
         skips=sum(len(guard.cases) for guard in report.guards),
         style=(_PAGE / "page.css").read_text(encoding="utf-8"),

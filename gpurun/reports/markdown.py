@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from gpurun.audit.report import Finding, Report
 from gpurun.base.words import assignments, first_line, listed, shortened
-from gpurun.reports import tables, text
+from gpurun.reports import tables, text, undecided
 from gpurun.reports.tables import Grid
 
 _LIMIT = 60_000  # a comment holds 65,536 characters, and a job summary 1 MiB
@@ -32,7 +32,9 @@ def _blocks(report: Report) -> Iterator[str]:
         shares = listed((f"{share} on {name}" for name, share in tables.decided_shares(report).items()), 20)
         yield f"> {text.SIMULATION} Decided: {_prose(shares)}."
     yield from (f"> **Incomplete:** {_prose(problem)}" for problem in report.problems[:10])
-    yield _table(report, tables.suites_by_machine(report))
+    yield _table(report, tables.files_by_machine(report) if report.is_where else tables.suites_by_machine(report))
+    if causes := undecided.causes(report):
+        yield "\n".join(f"- {_prose(cause)}" for cause in causes[:_WARNINGS])
     for finding in tables.by_urgency(report):
         yield "\n\n".join(_finding(report, finding))
     if lines := tables.warnings_by_line(report):
@@ -51,7 +53,7 @@ def _finding(report: Report, finding: Finding) -> Iterator[str]:
     failure = report.cases[finding.cases[0]].failure if finding.cases and not finding.source else None
     lines = [finding.source or ((failure.detail or "")[-2500:] if failure else "")]
     lines += [f"e.g. {assignments(finding.values, '  ')}"] if finding.values else []
-    lines += [finding.rerun or finding.example or ""]
+    lines += [finding.fix or "", finding.rerun or finding.example or ""]
     if any(lines):
         yield f"<pre>{html.escape(text.printable(chr(10).join(filter(None, lines))), quote=False)}</pre>"
 
@@ -63,7 +65,7 @@ def _table(report: Report, grid: Grid) -> str:
 
     rows = [[grid.corner, *map(_prose, grid.columns)], ["---"] * (len(grid.columns) + 1)]
     rows += [[_prose(row), *(cell(row, column) for column in grid.columns)] for row in grid.rows[:_ROWS]]
-    more = f"\n\nand {len(grid.rows) - _ROWS:,} more suites" if len(grid.rows) > _ROWS else ""
+    more = f"\n\nand {len(grid.rows) - _ROWS:,} more {grid.corner}s" if len(grid.rows) > _ROWS else ""
     return "\n".join(f"| {' | '.join(row)} |" for row in rows) + more
 
 

@@ -17,6 +17,7 @@ class Progress:
         self._screen = screen
         self._title, self._total, self._done, self._failed, self._skipped = "", 0, 0, 0, 0
         self._started = self._logged = time.monotonic()
+        self._begun: set[str] = set()
         self._live = None
         if screen.console.is_interactive:
             from rich.live import Live
@@ -33,6 +34,11 @@ class Progress:
             self._live.stop()
 
     def phase(self, title: str, total: int | None) -> None:
+        """Simulated machines go through the same phases side by side, and their counts add up."""
+        if title in self._begun:
+            self._total += total or 0
+            return
+        self._begun.add(title)
         self._title, self._total, self._done, self._failed, self._skipped = title, total or 0, 0, 0, 0
         if total and not self._live:
             self._screen.line((f"{title}: {total:,} to do", "dim"))

@@ -15,10 +15,10 @@ from gpurun.reports import text
 # Worst first. A group of cases is shown by the worst that it holds.
 STATUSES = (
     *("failed", "skipped_wrongly", "ran_wrongly", "wrong_path", "missing", "not_run", "undetermined"),
-    *("ran", "run", "either", "skipped_correctly", "skip", "elsewhere"),
+    *("ran", "run", "either", "skipped_correctly", "skipped", "skip", "elsewhere"),
 )
 RED = WRONG | {"failed"}
-SYMBOLS = dict(zip(STATUSES, "FSRPM-?✓✓~ss·", strict=True))
+SYMBOLS = dict(zip(STATUSES, "FSRPM-?✓✓~sss·", strict=True))
 _ROWS, _COLUMNS = 10, 6
 _ABOUT_THE_FUTURE = re.compile("Deprecat|Future|RemovedIn")
 
@@ -39,6 +39,8 @@ class Grid:
 def machine_names(report: Report) -> list[str]:
     """As short as they can be while they differ."""
     names = [m.architecture + ("*" if m.simulated and not report.is_plan else "") for m in report.machines]
+    if all(run.command == "where" for run in report.runs):
+        names = [machine.product for machine in report.machines]
     return [f"{name} #{names[: n + 1].count(name)}" if names.count(name) > 1 else name for n, name in enumerate(names)]
 
 
@@ -49,6 +51,36 @@ def suites_by_machine(report: Report) -> Grid:
     for (suite, machine, status), count in tally.items():
         counts[suite, names[machine]][status] = count
     return Grid("", list(dict.fromkeys(row for row, _ in counts)), names, counts, "suite")
+
+
+def files_by_machine(report: Report) -> Grid:
+    """Files that differ between machines come first. Those that run whole on every one share a row."""
+    names, suites = machine_names(report), report.suites
+    files: dict[str, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for (suite, file, machine, status), count in Counter(
+        (c.suite, c.file, c.machine, text.status(c)) for c in report.cases
+    ).items():
+        files[suites[suite].locate(file) if suite in suites else file][machine][status] += count
+
+    def spread(file: str) -> tuple[int, int]:
+        running = [files[file][machine]["ran"] for machine in range(len(names))]
+        return max(running) - min(running), sum(one.total() - one["ran"] for one in files[file].values())
+
+    plain = {file for file in files if spread(file) == (0, 0)} if len(files) > _ROWS else set()
+    rest = f"{counted(len(plain), 'file')} with no skip"
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for file, by_machine in files.items():
+        for machine, tally in by_machine.items():
+            for row in ("all", rest if file in plain else file):
+                counts[row, names[machine]] += tally
+    rows = sorted((file for file in files if file not in plain), key=spread, reverse=True)
+    return Grid("", ["all"] * (len(files) > 1) + [rest] * bool(plain) + rows, names, counts, "file")
+
+
+def pictures(report: Report) -> list[Grid]:
+    """What runs where, in a simulation."""
+    grids = [files_by_machine(report), guards_by_machine(report)] if report.is_simulation else []
+    return [grid for grid in grids if grid.rows and (report.is_where or report.machines[1:])]
 
 
 def guards_by_machine(report: Report) -> Grid:
@@ -87,7 +119,8 @@ def axes_grid(report: Report, suite: str) -> Grid | None:
         if row not in order:
             order[row] = [[*axis.values, case.cell.get(axis.name)].index(case.cell.get(axis.name)) for axis in down]
     seen = {column for _, column in counts}
-    columns = [name for name in [*map(spelled, across.values if across else []), "any", "all"] if name in seen]
+    listed_first = [*map(spelled, across.values if across else []), *sorted(seen)]  # an open axis has others too
+    columns = [name for name in listed_first if name in seen]
     heading = f"{suite}: {across.name} across" if across else suite
     return Grid(heading, sorted(order, key=order.__getitem__), list(dict.fromkeys(columns)), counts, " ".join(names))
 

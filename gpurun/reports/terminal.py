@@ -2,12 +2,13 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 
 from gpurun.audit.report import Finding, Guard, Report
 from gpurun.base.words import assignments, counted, first_line, listed, shortened
 from gpurun.hardware import features
 from gpurun.hardware.machine import Machine
-from gpurun.reports import tables, text
+from gpurun.reports import tables, text, undecided
 from gpurun.reports.console import STYLES, Cell, Screen
 from gpurun.reports.tables import Grid
 
@@ -15,6 +16,7 @@ _IN_FULL = 12  # findings or failures; the rest get a line or two each
 _GRIDS = 3
 _WARNINGS = 5
 _ROWS = 15
+_CAUSES = 8
 _TRACEBACK_LINES = 60
 _OUTPUT_LINES = 25
 
@@ -22,6 +24,11 @@ _OUTPUT_LINES = 25
 def show_machine(screen: Screen, machine: Machine) -> None:
     driver = f", driver {machine.driver}, CUDA {machine.cuda or 'unknown'}" if machine.driver and machine.gpus else ""
     screen.line(("gpurun ", "bold"), f"on {machine.title}{driver}")
+
+
+def show_machines(screen: Screen, machines: Sequence[Machine]) -> None:
+    for machine in machines:
+        show_machine(screen, machine)
 
 
 def show_gpus(screen: Screen, machine: Machine) -> None:
@@ -38,9 +45,9 @@ def show_gpus(screen: Screen, machine: Machine) -> None:
 
 
 def show(screen: Screen, report: Report, *, verbose: bool = False) -> None:
-    _show_grids(screen, report)
+    _show_grids(screen, report, verbose)
     _show_guards(screen, report, verbose)
-    _show_undecided(screen, report)
+    _show_undecided(screen, report, verbose)
     _show_warnings(screen, report, verbose)
     _show_failures(screen, report, verbose)
     for position, finding in enumerate(report.findings):
@@ -49,14 +56,15 @@ def show(screen: Screen, report: Report, *, verbose: bool = False) -> None:
     _show_ending(screen, report)
 
 
-def show_start(screen: Screen, report: Report, matrix: str, left: list[Finding]) -> None:
+def show_start(screen: Screen, report: Report, matrix: str, rules: int, left: list[Finding]) -> None:
     """After `init`. `left` has the errors that the new matrix does not excuse."""
     _show_failures(screen, report, verbose=False)
     for finding in left:
         _show_finding(screen, report, finding, brief=False)
+    _show_undecided(screen, report, verbose=False)
     skips = sum(len(guard.cases) for guard in report.guards)
     screen.line()
-    screen.prose(f"Wrote {matrix}, with {counted(len(report.guards), 'rule')} for {counted(skips, 'skip')}.")
+    screen.prose(f"Wrote {matrix}, with {counted(rules, 'rule')} for {counted(skips, 'skip')}.")
     if left or any(case.failed for case in report.cases):
         screen.prose("It will be red until what is shown above is mended.", style=STYLES["warning"])
     screen.line("Read it, and then run: ", (f"gpurun {shlex.quote(matrix)}", "bold"))
@@ -70,20 +78,19 @@ def _show_failures(screen: Screen, report: Report, verbose: bool) -> None:
             _show_traceback(screen, report, failure, verbose)
 
 
-def _show_grids(screen: Screen, report: Report) -> None:
+def _show_grids(screen: Screen, report: Report, verbose: bool) -> None:
     overview = tables.suites_by_machine(report)
     several = len(report.machines) > 1
-    grids = [overview] if several or len(overview.rows) > 1 else []
-    if several and report.is_simulation:
-        grids.append(tables.guards_by_machine(report))
-    if not several:
+    grids = [overview] if (several and not report.is_where) or len(overview.rows) > 1 else []
+    grids += tables.pictures(report)
+    if not several and not report.is_where:
         troubled = {case.suite for case in report.cases if case.is_red}
         suites = sorted(
             (name for name in overview.rows if name in report.suites), key=lambda name: name not in troubled
         )
         grids += filter(None, (tables.axes_grid(report, suite) for suite in suites[:_GRIDS]))
     for grid in (grid for grid in grids if grid.rows):
-        _show_grid(screen, grid, most=len(grid.rows) if grid.corner != "guard" else _ROWS)
+        _show_grid(screen, grid, most=len(grid.rows) if verbose or grid.corner not in ("guard", "file") else _ROWS)
     shown = {status for grid in grids for counts in grid.counts.values() for status in counts}
     if shown:
         key = (f"{tables.SYMBOLS[s]} {text.label(report, s)}" for s in tables.STATUSES if s in shown)
@@ -104,7 +111,7 @@ def _show_grid(screen: Screen, grid: Grid, most: int) -> None:
     rows = [[[(label(row), "")], *(cell(row, column) for column in grid.columns)] for row in grid.rows[:most]]
     screen.table(headings, rows, indent=2)
     if len(grid.rows) > most:
-        screen.line((f"and {len(grid.rows) - most:,} more", "dim"), indent=2)
+        screen.line((f"and {len(grid.rows) - most:,} more, which -v shows", "dim"), indent=2)
 
 
 def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
@@ -130,17 +137,19 @@ def _show_guards(screen: Screen, report: Report, verbose: bool) -> None:
         screen.line((f"and {len(ranked) - _ROWS:,} more, which -v shows", "dim"), indent=8)
 
 
-def _show_undecided(screen: Screen, report: Report) -> None:
-    reasons = Counter(
-        (case.verdict, case.why) for case in report.cases if case.why and case.verdict in ("undetermined", "elsewhere")
-    )
-    shares = tables.decided_shares(report)
-    if reasons or shares:
+def _show_undecided(screen: Screen, report: Report, verbose: bool) -> None:
+    elsewhere = Counter(case.why for case in report.cases if case.why and case.verdict == "elsewhere")
+    shares, causes = tables.decided_shares(report), undecided.causes(report)
+    if elsewhere or shares or causes:
         screen.line()
     if shares:
         screen.prose("Decided: " + listed((f"{share} on {name}" for name, share in shares.items()), 99) + ".")
-    for (verdict, why), count in reasons.most_common(8):
-        screen.prose(f"{count:,} {verdict}: {first_line(why or '', 300)}", style=STYLES[verdict])
+    for cause in causes if verbose else causes[:_CAUSES]:
+        screen.prose(cause, style=STYLES["undetermined"])
+    if not verbose and causes[_CAUSES:]:
+        screen.line((f"and {counted(len(causes) - _CAUSES, 'more cause')}, which -v shows", "dim"))
+    for why, count in elsewhere.most_common(_CAUSES):
+        screen.prose(f"{count:,} elsewhere: {first_line(why, 300)}", style=STYLES["elsewhere"])
 
 
 def _show_warnings(screen: Screen, report: Report, verbose: bool) -> None:
@@ -171,6 +180,9 @@ def _show_finding(screen: Screen, report: Report, finding: Finding, *, brief: bo
     if finding.values:
         screen.prose(f"e.g. {assignments(finding.values, '  ')}", indent=9, style="cyan")
     screen.prose(finding.message, indent=2)
+    if finding.fix:
+        screen.line((f"{text.FIX}:", "dim"), indent=2)
+        screen.line(finding.fix, indent=4)
     if finding.example and finding.example not in (finding.rerun or ""):
         screen.line(("One of them: " if finding.count > 1 else "Case: ", "dim"), finding.example, indent=2)
     if finding.rerun:
@@ -210,6 +222,7 @@ def _show_ending(screen: Screen, report: Report) -> None:
         screen.prose(text.SIMULATION, style="yellow")
     for problem in report.problems:
         screen.prose(f"Incomplete: {problem}", style=STYLES["error"])
-    style = "bold green" if report.exit_code == 0 else STYLES["error"]
+    ending = text.ending(report)
+    style = STYLES["error"] if report.exit_code else "bold green" if ending == "clean" else STYLES["undetermined"]
     seconds = f" in {report.runs[0].duration:.1f} s" if len(report.runs) == 1 else ""
-    screen.line((f"{text.ending(report).capitalize()}: ", style), text.totals(report), (seconds, "dim"))
+    screen.line((f"{ending.capitalize()}: ", style), text.totals(report), (seconds, "dim"))

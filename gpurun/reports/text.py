@@ -7,6 +7,7 @@ from gpurun.audit.kinds import KINDS
 from gpurun.audit.report import Case, Finding, Report
 from gpurun.base.errors import Exit
 from gpurun.base.words import assignments, counted
+from gpurun.reports import undecided
 from gpurun.worker.results import Outcome
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -34,6 +35,7 @@ _NOTABLE: dict[Outcome, str] = {
     "xfailed": "xfailed",
     "xpassed": "xpassed",
 }
+FIX = "For a matrix, this rule holds the guard to it"
 SIMULATION = "This is a simulation: no test ran on a GPU. “Ran” means that a case would have got past its guards."
 
 
@@ -54,6 +56,8 @@ def title(finding: Finding) -> str:
 
 
 def ending(report: Report) -> str:
+    if report.exit_code == Exit.CLEAN and report.is_simulation and undecided.is_most(report):
+        return "mostly undecided"
     return _ENDINGS.get(report.exit_code, "failed")
 
 

@@ -4,18 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from gpurun.matrix.levels import Level
-from gpurun.matrix.suite import Jobs
+from gpurun.process.command import WorkerOptions
 
 
 @dataclass(frozen=True)
-class Options:
-    jobs: Jobs | None = None
-    python: str | None = None
+class Options(WorkerOptions):
     maxfail: int = 0
-    collect_only: bool = False
     resume: bool = False
     salvageable: bool = False  # a report can be made from the state folder alone
     challenge: bool = False
     challenge_limit: int | None = None  # for each guard
     allow_empty: bool = False
+    same_packages: bool = False  # the fleet has just the packages that are here
     severity: Mapping[str, Level] = field(default_factory=dict)

@@ -1,5 +1,6 @@
-"""The one way through that run, audit, init, plan and simulate share."""
+"""The one way through that run, audit, init, plan, simulate and where share."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -15,8 +16,10 @@ from gpurun.plan.model import Plan
 from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant
+from gpurun.process import host
+from gpurun.run import event_loop
 from gpurun.run.journal import restore
-from gpurun.run.keeper import Onlooker
+from gpurun.run.keeper import Onlooker, RunKeeper
 from gpurun.run.options import Options
 from gpurun.run.state import State
 from gpurun.run.supervisor import Supervisor
@@ -30,8 +33,7 @@ class Pipeline:
     options: Options
     progress: Callable[[], AbstractContextManager[Onlooker]]
     state: State | None = None
-    collections: Mapping[Variant, Collected] = field(default_factory=dict)
-    seen: Observations = field(default_factory=Observations)
+    _ended: list[RunKeeper] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.suites = [suite for matrix in self.matrices for suite in matrix.suites]
@@ -42,39 +44,56 @@ class Pipeline:
     def run(self, here: Machine, planned_for: Sequence[Machine] = ()) -> list[Report]:
         """Collects and runs on `here`. A plan may be for other machines, and has a report for each."""
         machines = planned_for or [here]
+        with self.progress() as progress:
+            supervisor = self._supervisor(here, machines, self.options, progress)
+            event_loop.supervise([supervisor])
+        self._ended = [kept := supervisor.kept]
+        others = [] if kept.seen.interrupted else [self._plan(kept.collections, machine) for machine in machines[1:]]
+        return [self.record(plan, kept.seen, kept.collections) for plan in (kept.plan, *others)]
+
+    def simulate(self, machines: Sequence[Machine]) -> list[Report]:
+        """The machines share this host's cores, and no GPU limits them."""
+        jobs = self.options.jobs if isinstance(self.options.jobs, int) else host.automatic_jobs(machines[0])
+        options = replace(self.options, jobs=max(1, jobs // len(machines)))
+        with self.progress() as progress:
+            supervisors = [self._supervisor(machine, [machine], options, progress) for machine in machines]
+            event_loop.supervise(supervisors, at_once=jobs)
+        self._ended = [supervisor.kept for supervisor in supervisors]
+        return [self.record(kept.plan, kept.seen, kept.collections) for kept in self._ended]
+
+    def _supervisor(
+        self, here: Machine, machines: Sequence[Machine], options: Options, progress: Onlooker
+    ) -> Supervisor:
         wanted = [
             variant
             for suite in filter(self.selection.includes, self.suites)
             for variant in self.variants[suite]
             if self.selection.admits(variant.cell) and any(map(variant.is_collected_on, machines))
         ]
-        with self.progress() as progress:
-            supervisor = Supervisor(here, wanted, self.selection, self.options, progress, self.state)
-            first = supervisor.run(lambda collections: self._plan(collections, machines[0]))
-        self.collections, self.seen = supervisor.kept.collections, supervisor.seen
-        others = [] if supervisor.seen.interrupted else [self._plan(self.collections, m) for m in machines[1:]]
-        return [self.record(plan, supervisor.seen) for plan in (first, *others)]
+        make_plan = functools.partial(self._plan, machine=machines[0])
+        return Supervisor(here, wanted, self.selection, options, progress, make_plan, self.state)
 
-    def judge_again(self, matrix: Matrix, machine: Machine) -> Report:
-        """What a matrix of one suite, for the same tests, makes of the run that has just ended. Nothing is run."""
-        [ours], [collected] = self.suites, self.collections.values()
-        suite = replace(matrix.suites[0], name=ours.name)  # case ids hold the name
+    def judge_again(self, matrix: Matrix) -> list[Report]:
+        """What a matrix of one suite, for the same tests, makes of the runs that have just ended. Nothing is run."""
+        suite = replace(matrix.suites[0], name=self.suites[0].name)  # case ids hold the name
         other = replace(self, matrices=[replace(matrix, suites=(suite,))], selection=Selection())
-        [variant] = other.variants[suite]
-        other.collections = {variant: replace(collected, facts=replace(collected.facts, entries=list(suite.tests)))}
-        return other.record(
-            build.build(other.variants, other.collections, machine, other.selection), Observations(self.seen.attempts)
-        )
+        [variant], reports = other.variants[suite], []
+        for kept in self._ended:
+            [collected] = kept.collections.values()
+            collections = {variant: replace(collected, facts=replace(collected.facts, entries=list(suite.tests)))}
+            plan = build.build(other.variants, collections, kept.plan.machine, other.selection)
+            reports.append(other.record(plan, Observations(kept.seen.attempts), collections))
+        return reports
 
     def salvage(self, state: State) -> Report | None:
         """The report on a run that was killed, from what it left in its state folder."""
         if not (snapshot := state.snapshot()):
             return None
         every = (variant for its_variants in self.variants.values() for variant in its_variants)
-        self.collections = {v: snapshot.collections[str(v)] for v in every if str(v) in snapshot.collections}
-        plan, seen = self._plan(self.collections, snapshot.machine), Observations()
+        collections = {v: snapshot.collections[str(v)] for v in every if str(v) in snapshot.collections}
+        plan, seen = self._plan(collections, snapshot.machine), Observations()
         restore(seen, plan, state.journal.replay())
-        return self.record(plan, replace(seen, resumed=0))
+        return self.record(plan, replace(seen, resumed=0), collections)
 
     def outline(self, machine: Machine) -> Plan:
         """A plan with one record for each suite, for when nothing could be collected."""
@@ -83,12 +102,15 @@ class Pipeline:
     def _plan(self, collections: Mapping[Variant, Collected], machine: Machine) -> Plan:
         return build.build(self.variants, collections, machine, self.selection)
 
-    def record(self, plan: Plan, seen: Observations) -> Report:
-        occasion = Occasion(self.command, self.suites, self.selection, self.options.challenge, self.options.allow_empty)
+    def record(self, plan: Plan, seen: Observations, collections: Mapping[Variant, Collected]) -> Report:
+        options = self.options
+        occasion = Occasion(
+            self.command, self.suites, self.selection, options.challenge, options.allow_empty, options.same_packages
+        )
         unlisted = {
             path: matrix.suites[0]
-            for matrix in self.matrices
-            for path in cover.unlisted_files(matrix, self.collections)
+            for matrix in (self.matrices if self.command != "where" else ())
+            for path in cover.unlisted_files(matrix, collections)
             if not cover.is_ignored(path, matrix.suites[0], plan.machine)
         }
         recorded = record(occasion, plan, seen, unlisted)

@@ -1,10 +1,8 @@
 """One machine's run: collect, plan, run, challenge."""
 
-import asyncio
 import contextlib
 import logging
 import math
-import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +15,6 @@ from gpurun.plan.variants import Collected, Variant
 from gpurun.process.command import WorkerCommand
 from gpurun.process.driver import drive
 from gpurun.process.pool import WorkerPool
-from gpurun.process.transport import Transport
 from gpurun.process.worker_process import Interrupted
 from gpurun.run import challenges, collect
 from gpurun.run.fingerprint import Fingerprint
@@ -31,46 +28,32 @@ from gpurun.schedule.tasks import first_task
 from gpurun.worker.results import FAILURES
 
 _log = logging.getLogger(__name__)
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-@dataclass
+@dataclass(eq=False)
 class Supervisor:
     machine: Machine
     variants: Sequence[Variant]
     selection: Selection
     options: Options
     onlooker: Onlooker
+    make_plan: Callable[[Mapping[Variant, Collected]], Plan]
     state: State | None = None
 
     def __post_init__(self) -> None:
         self.kept = RunKeeper(Plan(self.machine), self.variants, self.onlooker, self.state)
         self.seen = self.kept.seen
+        self.command = WorkerCommand(self.machine, self.selection, self.options)
 
-    def run(self, make_plan: Callable[[Mapping[Variant, Collected]], Plan]) -> Plan:
-        """Fills `seen`, and returns the plan. An interrupt ends it early, with all that has finished."""
-        handlers = {number: signal.getsignal(number) for number in SIGNALS}
-        started = time.monotonic()
-        try:
-            return asyncio.run(self._run(make_plan))
-        finally:
-            self.seen.duration = round(time.monotonic() - started, 2)
-            for number, handler in handlers.items():
-                # A second signal must not cost the reports.
-                signal.signal(number, signal.SIG_IGN if self.seen.interrupted else handler)
-
-    async def _run(self, make_plan: Callable[[Mapping[Variant, Collected]], Plan]) -> Plan:
-        transport, options = Transport(self.kept.take_notice), self.options
+    async def run(self, pool: WorkerPool) -> None:
+        """Fills `kept`. An interrupt ends it early, with all that has finished."""
+        options, kept, started = self.options, self.kept, time.monotonic()
         _log.debug("%s, with %s", self.machine, options)
-        for number in SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, transport.interrupt)
-        command = WorkerCommand(self.machine, self.selection, options.jobs, options.python, options.collect_only)
-        pool, kept = WorkerPool(transport, command), self.kept
         try:
             self._begin("Collecting", None)
             with self.state.superseding() if self.state and not options.resume else contextlib.nullcontext():
                 kept.collections = await collect.collect_all(pool, self.variants)
-                kept.plan = make_plan(kept.collections)
+                kept.plan = self.make_plan(kept.collections)
             restore(self.seen, kept.plan, self._open_journal())
             if not options.collect_only:
                 await self._run_cases(pool, kept.plan)
@@ -82,9 +65,7 @@ class Supervisor:
             pass
         finally:
             await pool.close()
-            await transport.close()
-            self._wrap_up(pool)
-        return kept.plan
+            self.seen.duration = round(time.monotonic() - started, 2)
 
     def _begin(self, phase: str, total: int | None) -> None:
         _log.debug("%s: %s", phase, "all" if total is None else counted(total, "case"))
@@ -136,7 +117,7 @@ class Supervisor:
         if measured and not self.machine.simulated:
             self.seen.coverage = await collect.combine_coverage(pool, measured[0])
 
-    def _wrap_up(self, pool: WorkerPool) -> None:
+    def wrap_up(self, pool: WorkerPool) -> None:
         seen = self.seen
         seen.interrupted, seen.unclean = pool.transport.interrupted, pool.unclean
         if count := sum(one.reason == "alone" and not one.lifted for made in seen.attempts.values() for one in made):

@@ -17,9 +17,9 @@ from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.suite import Cluster, Matrix
 from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Shard
+from gpurun.run.event_loop import SIGNALS
 from gpurun.run.pipeline import Pipeline
 from gpurun.run.state import State
-from gpurun.run.supervisor import SIGNALS
 from gpurun.slurm.jobs import SlurmJob, SlurmQueue
 from gpurun.slurm.progress import JobProgress
 
@@ -99,4 +99,4 @@ def _unstarted(job: SlurmJob, pipeline: Pipeline, *, collect: bool) -> Report:
             return pipeline.run(nvml.query(), [machine])[0]
     except GpurunError:  # this host need not be able to collect
         pass
-    return pipeline.record(pipeline.outline(machine), Observations())
+    return pipeline.record(pipeline.outline(machine), Observations(), {})

@@ -8,6 +8,14 @@ from .tagged import Tagged
 
 E = TypeVar("E", bound="Evidence")
 Form = Literal["statement", "mark", "decorator", "class", "import"]  # "decorator" and "class" are unittest's
+DoubtCause = Literal[
+    "package",  # a guard needs one that is not installed
+    "version",  # a guard reads that of a package or of Python
+    "host",  # a guard looks for a program or a file
+    "unsimulated",  # a guard asks what the profile cannot answer
+    "stopped",  # the case could go no further, with a guard still ahead
+    "broken",  # its file or its set-up failed
+]
 NO_CHALLENGE = "it is marked no_challenge"
 
 
@@ -82,9 +90,25 @@ class Inconclusive(Evidence):
     why: str
 
 
+@dataclass(frozen=True)
+class Instruction:
+    """A use of a feature, or of a target such as sm_90a, in the code that a case reaches."""
+
+    feature: str
+    file: str
+    line: int
+
+
 @dataclass
 class Simulated(Evidence):
     """How far a case got on a simulated machine."""
 
     doubt: Optional[str] = None  # why it cannot be told whether the case would skip
+    cause: Optional[DoubtCause] = None
+    needs: Optional[str] = None  # the package that it waits for
     stopped_at: Optional[str] = None
+    asks_device: bool = False  # its guard did
+    after_checks: bool = False  # it skipped only once it had done and checked some work
+    variables: Optional[list[str]] = None  # that its guard read
+    early_return: Optional[GuardTrace] = None  # behind a device query, before any check
+    instructions: Optional[list[Instruction]] = None  # that the profile lacks

@@ -60,6 +60,7 @@ class Describe(Tagged):
 @dataclass
 class Preload(Tagged):
     modules: list[str]
+    if_imported: list[str] = field(default_factory=list)  # modules to add if the tests' source imports them
 
 
 @dataclass
@@ -71,6 +72,9 @@ class WatchCalls(Tagged):
 class Simulate(Tagged):
     machine: dict[str, Any]
     adapters: list[str]
+    figures: list[tuple[dict[str, int], list[str]]]  # of each GPU, with the names of those that are guesses
+    lacking: dict[str, str]  # features to look for in the code that a case reaches, each with its pattern
+    returns_are_guards: bool
 
 
 @dataclass

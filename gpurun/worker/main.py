@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import json
 import sys
 import traceback
 
 from . import process_group, streams
+from .collect import entries
 from .fork import forking, inheritance, safety
 from .job import Preload
 from .link import Link, read_job
@@ -27,7 +29,7 @@ def main(job_file: str) -> None:
         return
     if link.job.role in ("template", "preloader"):
         inheritance.watch()
-    if (preload := link.job.settings.find(Preload)) and not _preload(link, preload.modules):
+    if (preload := link.job.settings.find(Preload)) and not _preload(link, preload):
         return
 
     from .session import WorkerSession
@@ -50,9 +52,12 @@ def _check_pytest() -> str | None:
     return None
 
 
-def _preload(link: Link, modules: list[str]) -> bool:
+def _preload(link: Link, preload: Preload) -> bool:
     """Imports the heavy modules once. Returns True in each forked child, which then collects."""
-    for name in modules:
+    for name in entries.imported_by(link.job.tests.entries, preload.if_imported):
+        with contextlib.suppress(Exception):  # the tests will meet that themselves
+            importlib.import_module(name)
+    for name in preload.modules:
         try:
             importlib.import_module(name)
         except Exception as error:

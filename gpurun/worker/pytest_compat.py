@@ -40,6 +40,16 @@ def parametrized_names(metafunc: pytest.Metafunc) -> set[str]:
     return {name for call in metafunc._calls[:1] for name in (*call.params, *getattr(call, "funcargs", ()))}
 
 
+def direct_parameters(item: pytest.Item) -> dict[str, Any]:
+    """Those that reach the test as they are, and not through a fixture."""
+    fixtures, params = fixtures_of(item), getattr(getattr(item, "callspec", None), "params", {})
+    return {
+        name: value
+        for name, value in params.items()
+        if name not in fixtures or fixtures[name].func.__name__ == "get_direct_param_fixture_func"
+    }
+
+
 def give_fixture_value(fixturedef: Any, request: Any, value: object) -> None:
     fixturedef.cached_result = (value, fixturedef.cache_key(request), None)
 

@@ -46,14 +46,14 @@ class WorkerSession:
         self._foreign_loop: ForeignLoop | None = None
         self._ready = False
         self._may_be_forked = job.role == "template"
-        declared.install(job.settings.find(Lift))
+        declared.install(job.settings.find(Lift), simulating=bool(job.settings.find(Simulate)))
         self._observer.probes.append(self._warnings)
         if simulate := job.settings.find(Simulate):
-            from .simulation import plugin
+            from .simulation import plugin, skips
 
             self._plugins.append(simulation := plugin.Simulation(simulate))
             self._observer.probes.append(simulation)
-            self._collection.examine_skip = plugin.examine_collection_skip
+            self._collection.examine_error = skips.of_collection
         else:
             self._observer.probes += [XfailProbe(), CudaProbe()]
             if job.role == "template":

@@ -76,16 +76,17 @@ def condition(steps: list[Step]) -> ast.expr | None:
     """The nearest test that decides whether the statement is reached."""
     for step in steps:
         if isinstance(step.parent, (ast.If, ast.While)):
-            return step.parent.test if step.block is step.parent.body else _negated(step.parent.test)
+            return step.parent.test if step.block is step.parent.body else negated(step.parent.test)
         if isinstance(step.parent, ast.ExceptHandler):
             return None
         for earlier in reversed(step.earlier):
             if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], (ast.Return, ast.Continue)):
-                return _negated(earlier.test)
+                return negated(earlier.test)
     return None
 
 
-def _negated(test: ast.expr) -> ast.expr:
+@functools.cache
+def negated(test: ast.expr) -> ast.expr:
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return test.operand
     return ast.copy_location(ast.UnaryOp(ast.Not(), test), test)
@@ -104,8 +105,14 @@ def declared_condition(steps: list[Step], line: int) -> ast.expr | None:
         name = called_name(call).lower()
         given = [*call.args[:1], *(keyword.value for keyword in call.keywords if keyword.arg == "condition")]
         if given and name in ("skipif", "xfail", "skipunless"):
-            return _negated(given[0]) if name == "skipunless" else given[0]
+            return negated(given[0]) if name == "skipunless" else given[0]
     return None
+
+
+@functools.cache
+def declared_condition_at(path: str, line: int) -> ast.expr | None:
+    steps = trail_at(path, line)
+    return declared_condition(steps, line) if steps else None
 
 
 def called_name(call: ast.Call) -> str:

@@ -104,11 +104,10 @@ def test_cases_get_as_far_as_their_guards(project):
     )
     project.matrix("allow = [{ message = 'old' }]")
     assert verdicts(project.run("simulate matrix.toml --as sm_90", gpus=None)) == {
-        "test_skips": "skipped_correctly",
+        **dict.fromkeys(("test_skips", "test_method_ahead"), "skipped_correctly"),
+        "test_loop": "skipped_wrongly",
         **dict.fromkeys(("test_runs", "test_passed_already"), "ran"),
-        **dict.fromkeys(
-            ("test_method_ahead", "test_loop", "test_fixture_ahead", "test_unknown_property"), "undetermined"
-        ),
+        **dict.fromkeys(("test_fixture_ahead", "test_unknown_property"), "undetermined"),
     }
     assert not (project.root / "swallowed").exists()
 

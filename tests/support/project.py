@@ -73,7 +73,7 @@ class Result:
         assert (
             len({(c["id"], c["machine"]) for c in self.cases()})
             == len(self.cases())
-            == sum(counts.get(v, 0) for v in VERDICTS)
+            == sum(counts.get(v, 0) for v in (*VERDICTS, "skipped"))
         )
         return self
 

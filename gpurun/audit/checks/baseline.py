@@ -1,18 +1,27 @@
-"""Holds a report against an earlier one, so that only what is new is an error."""
+"""Holds a report against an earlier one: what was wrong there is known, and what ran there must still run."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from gpurun.audit.causes import Cause, about, all_have, at_guard, grouped
-from gpurun.audit.checks.fleet import stands_for
 from gpurun.audit.checks.outcomes import xfail_place
-from gpurun.audit.index import ReportIndex
+from gpurun.audit.index import ReportIndex, stands_for
 from gpurun.audit.report import RAN, Case, Report, Run
 from gpurun.base.words import listed
+from gpurun.hardware.machine import Machine
 from gpurun.plan.selection import admits
 
 _ADVICE = "If that is meant, renew the baseline."
+
+
+@dataclass
+class _Losses:
+    """What ran on one kind of machine in the baseline, and does not now."""
+
+    machine: Machine
+    skipping: dict[str, int]  # by the id of each such case, the record that skips: its own, or its file's
+    gone: list[Case]
 
 
 def mark_known(report: Report, baseline: Report) -> None:
@@ -21,26 +30,19 @@ def mark_known(report: Report, baseline: Report) -> None:
         case.known = (
             case.verdict != "ran" and (case.id, report.machines[case.machine].architecture, case.verdict) in known
         )
+    compared = {_kind(machine) for machine in baseline.machines}
+    for run in (run for run in report.runs if report.machines[run.machine].simulated):
+        if _kind(machine := report.machines[run.machine]) not in compared:
+            run.notes = [*run.notes, f"The baseline has no {machine.title}, so what stopped there cannot be told."]
 
 
 def stopped_running(index: ReportIndex) -> Iterator[Cause]:
-    report, baseline = index.report, index.baseline
-    assert baseline
-    for architecture in dict.fromkeys(m.architecture for m in report.machines if not m.simulated):
-        before = {case.id: case for _, case in _on(baseline, architecture) if case.verdict in RAN}
-        now = _on(report, architecture)
-        running = {case.id for _, case in now if case.verdict in RAN}
-        # A case that ran against its rule has been mended, not lost.
-        skipping = [
-            n for n, c in now if c.skip and c.id not in running and c.id in before and before[c.id].expected != "skip"
-        ]
-        for group in grouped(
-            report, index.where(bool, skipping), lambda case: case.skip and (case.skip.file, case.skip.line)
-        ):
-            message = f"They ran on {architecture} in the baseline, and now skip. {_ADVICE}"
-            message = all_have(index, index.at(group)) + message
-            yield replace(at_guard(index, group, message, index.guard_of[group[0]]), known=False)
-        yield from _gone(report, baseline, architecture, before, [case for _, case in now])
+    """Each real architecture has its own findings. The profiles of a simulation share theirs."""
+    losses = [_losses(index, machine) for machine in {_kind(m): m for m in index.report.machines}.values()]
+    together = [[one] for one in losses if not one.machine.simulated]
+    for group in [*together, [one for one in losses if one.machine.simulated]]:
+        yield from _at_guards(index, group)
+        yield from _in_files(group)
 
 
 def stopped_passing(index: ReportIndex) -> Iterator[Cause]:
@@ -55,30 +57,39 @@ def stopped_passing(index: ReportIndex) -> Iterator[Cause]:
         yield about(index, group, f"{all_have(index, cases)}{message} {_ADVICE}", xfail_place(cases[0])[1:])
 
 
-def _on(report: Report, architecture: str) -> list[tuple[int, Case]]:
-    real = [machine.architecture == architecture and not machine.simulated for machine in report.machines]
-    return [(position, case) for position, case in enumerate(report.cases) if real[case.machine]]
+def _kind(machine: Machine) -> str:
+    return machine.title if machine.simulated else machine.architecture
 
 
-def _gone(
-    report: Report, baseline: Report, architecture: str, before: dict[str, Case], now: list[Case]
-) -> Iterator[Cause]:
-    runs = [run for run in report.runs if report.machines[run.machine].architecture == architecture]
-    runs = [run for run in runs if run.command != "simulate" and not run.interrupted]
-    accounted = {case.id for case in now} | {id for run in runs for id in run.unselected}
-    elsewhere = [case for case in now if case.verdict == "elsewhere" and case.extent != "case"]
-    matrices = {name: suite.matrix for name, suite in baseline.suites.items()}
+def _losses(index: ReportIndex, machine: Machine) -> _Losses:
+    report, baseline = index.report, index.baseline
+    assert baseline
+    before = {c.id: c for c in baseline.cases if c.verdict in RAN and _is_like(baseline, c.machine, machine)}
+    now = {n: case for n, case in enumerate(report.cases) if _is_like(report, case.machine, machine)}
+    running = {case.id for case in now.values() if case.verdict in RAN}
+    skips = {n: c for n, c in now.items() if c.skip and not (machine.simulated and c.verdict == "undetermined")}
+    # A case that ran against its rule has been mended, not lost.
+    skipping = {c.id: n for n, c in skips.items() if c.id in before and c.id not in running}
+    losses = _Losses(machine, {id: n for id, n in skipping.items() if before[id].expected != "skip"}, [])
+
+    runs = [run for run in report.runs if _is_like(report, run.machine, machine) and not run.interrupted]
+    accounted = {case.id for case in now.values()} | {id for run in runs for id in run.unselected}
     arguments = {run.filters.get("--") for run in baseline.runs}
     runs = [run for run in runs if "--" not in run.filters or run.filters["--"] in arguments]
-    gone = defaultdict(list)
+    matrices = {name: suite.matrix for name, suite in baseline.suites.items()}
+    wholes = {n: case for n, case in now.items() if case.extent != "case"}
     for case in (case for id, case in before.items() if id not in accounted):
-        sought = any(_would_hold(run, case, matrices.get(case.suite)) for run in runs)
-        if sought and not any(one.suite == case.suite and stands_for(one, case.nodeid, case.cell) for one in elsewhere):
-            gone[case.suite, case.file].append(case)
-    for (suite, file), cases in gone.items():
-        names = listed(dict.fromkeys(case.name for case in cases), 4)
-        message = f"They ran on {architecture} in the baseline, and are gone: {names}. {_ADVICE}"
-        yield Cause(message, len(cases), file, None, suite, example=cases[0].nodeid)
+        if any(_would_hold(run, case, matrices.get(case.suite)) for run in runs):
+            holders = [n for n, one in wholes.items() if stands_for(one, case)]
+            if skipped := [n for n in holders if n in skips]:
+                losses.skipping[case.id] = skipped[0]
+            elif not any(wholes[n].verdict in ("elsewhere", "undetermined") for n in holders):
+                losses.gone.append(case)
+    return losses
+
+
+def _is_like(report: Report, position: int, machine: Machine) -> bool:
+    return _kind(report.machines[position]) == _kind(machine)
 
 
 def _would_hold(run: Run, case: Case, matrix: str | None) -> bool:
@@ -86,3 +97,31 @@ def _would_hold(run: Run, case: Case, matrix: str | None) -> bool:
     suite = next((suite for suite in run.suites if suite.name == case.suite), None)
     wanted = suite.selected if suite else any(other.matrix == matrix for other in run.suites)
     return wanted and admits(run.axes, case.cell) and (not run.shard or run.shard.holds(case.id))
+
+
+def _at_guards(index: ReportIndex, losses: list[_Losses]) -> Iterator[Cause]:
+    ids: dict[int, list[str]] = defaultdict(list)
+    for id, position in (pair for one in losses for pair in one.skipping.items()):
+        ids[position].append(id)
+    for group in grouped(index.report, index.where(bool, ids), lambda c: c.skip and (c.skip.file, c.skip.line)):
+        machines = [index.report.machines[case.machine] for case in index.at(group)]
+        once = list({index.report.cases[n].id: n for n in group}.values())
+        message = f"{all_have(index, index.at(once))}{_ran_on(machines)}, and now skip. {_ADVICE}"
+        cause = at_guard(index, once, message, index.guard_of[once[0]])
+        yield replace(cause, known=False, count=len({id for n in group for id in ids[n]}))
+
+
+def _in_files(losses: list[_Losses]) -> Iterator[Cause]:
+    gone: dict[tuple[str, str], list[tuple[Machine, Case]]] = defaultdict(list)
+    for machine, case in ((one.machine, case) for one in losses for case in one.gone):
+        gone[case.suite, case.file].append((machine, case))
+    for (suite, file), pairs in gone.items():
+        cases = list({case.id: case for _, case in pairs}.values())
+        names = listed(dict.fromkeys(case.name for case in cases), 4)
+        message = f"{_ran_on([machine for machine, _ in pairs])}, and are gone: {names}. {_ADVICE}"
+        yield Cause(message, len(cases), file, None, suite, example=cases[0].nodeid)
+
+
+def _ran_on(machines: list[Machine]) -> str:
+    names = listed(dict.fromkeys(one.product if one.simulated else one.architecture for one in machines), 8)
+    return f"They {'would run' if machines[0].simulated else 'ran'} on {names} in the baseline"

@@ -8,30 +8,23 @@ from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import RAN, Case
 from gpurun.base.words import listed
 from gpurun.hardware import architectures
-from gpurun.plan.selection import lies_in
 
-
-def stands_for(record: Case, file: str, cell: dict[str, object]) -> bool:
-    """Whether the record of a whole suite or path takes the place of a case in that file and cell."""
-    within = record.extent == "suite" or lies_in(record.nodeid, file)
-    return within and all(cell.get(name) == value for name, value in record.cell.items())
+_LEFT_OPEN = ("undetermined", "skipped")
 
 
 def never_ran(index: ReportIndex) -> Iterator[Cause]:
     if not (report := index.report).fleet:
         return
-    real = [not machine.simulated for machine in report.machines]
+    real = report.counting_machines
     settled = {case.id for case in report.cases if case.verdict in RAN and real[case.machine]}
     idle: dict[str, list[int]] = defaultdict(list)
     for position, case in enumerate(report.cases):
         if case.id not in settled:
             idle[case.id].append(position)
-    wholes = {id for id, positions in idle.items() if report.cases[positions[0]].extent != "case"}
-    opened = _opened(report.cases, [report.cases[idle[id][0]] for id in wholes])
     lost = []
     for id, positions in idle.items():
-        cases = [report.cases[position] for position in positions]
-        if id not in opened and not any(_is_accounted_for(index, case) for case in cases):
+        cases = index.at(index.on_each_machine(id) if report.is_simulation else positions)
+        if not any(_is_accounted_for(index, case) for case in cases) and not index.is_opened(cases[0]):
             lost.append(next((n for n in positions if report.cases[n].skip), positions[0]))
 
     seen_on = {case.id: [report.cases[n] for n in idle[case.id]] for case in (report.cases[n] for n in lost)}
@@ -58,27 +51,16 @@ def never_ran(index: ReportIndex) -> Iterator[Cause]:
 def _is_accounted_for(index: ReportIndex, case: Case) -> bool:
     """It is skipped on purpose everywhere, or the report is red for it already."""
     everywhere = case.verdict == "skipped_correctly" and not all(r.reads_machine for r in index.rules(case))
-    return everywhere or case.verdict in ("missing", "not_run")
-
-
-def _opened(cases: list[Case], wholes: list[Case]) -> set[str]:
-    """Those of the whole suites and files for which some machine has finer records."""
-    found = set()
-    by_suite: dict[str, list[Case]] = defaultdict(list)
-    for case in cases if wholes else ():
-        by_suite[case.suite].append(case)
-    for whole in wholes:
-        finer = (case for case in by_suite[whole.suite] if case.id != whole.id)
-        if any(stands_for(whole, case.nodeid, case.cell) for case in finer):
-            found.add(whole.id)
-    return found
+    # What only simulations have seen may run if it is undecided, and `where` has its own finding for a skip.
+    simulated = index.report.machines[case.machine].simulated and all(index.report.counting_machines)
+    return everywhere or case.verdict in ("missing", "not_run") or (simulated and case.verdict in _LEFT_OPEN)
 
 
 def missing_architectures(index: ReportIndex) -> Iterator[Cause]:
     if not (report := index.report).fleet:
         return
     tested: dict[str, set[int]] = defaultdict(set)
-    for run in (run for run in report.runs if not report.machines[run.machine].simulated):
+    for run in (run for run in report.runs if report.counting_machines[run.machine]):
         for suite in (suite for suite in run.suites if suite.selected):
             tested[suite.name].add(report.machines[run.machine].sm)
     lacking = defaultdict(list)

@@ -23,8 +23,9 @@ def wrong_skips(index: ReportIndex) -> Iterator[Cause]:
                 message = all_have(index, cases)
                 message += f"The matrix expects {them} to run on {index.architectures(cases)}"
                 message += f", because {cases[0].why}." if cases[0].why else "."
-                if any(case.challenge for case in cases):
-                    message += f" Without the guard, {len(passing):,} would pass."
+                if tried := sum(case.challenge is not None for case in cases):
+                    sample = f" of the {tried:,} tried" if tried < len(cases) else ""
+                    message += f" Without the guard, {len(passing):,}{sample} would pass."
             yield at_guard(index, group, message, guard)
 
 

@@ -26,7 +26,7 @@ class Collection:
         self.entries = [entries.read(text) for text in link.job.tests.entries]
         self.files: dict[str, None] = {}
         self.uncollected = list(link.job.tests.avoid)
-        self.examine_skip: Callable[[BaseException], Evidence | None] = lambda skip: None
+        self.examine_error: Callable[[BaseException], Evidence | None] = lambda error: None
         self.deselected: list[pytest.Item] = []
 
     @property
@@ -109,8 +109,8 @@ class Collection:
         return any(paths.contains(avoided, path) for avoided in self._avoid)
 
     def _record(self, nodeid: str, path: str, result: Result, error: BaseException | None) -> None:
-        if result.guard and error:
-            result.evidence.add(self.examine_skip(error))
+        if error:
+            result.evidence.add(self.examine_error(error))
         self.uncollected.append(path)
         self._link.send(Uncollected(nodeid, path, result))
 

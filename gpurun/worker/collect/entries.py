@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import glob
 import importlib.util
+import itertools
 import os
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from .. import paths
+
+_SAMPLE = 50
 
 
 @dataclass
@@ -44,6 +49,14 @@ def read(text: str) -> Entry:
         matches = sorted(glob.glob(pattern, recursive=True))
         found = [one for one in matches if _may_hold_tests(one)]
     return Entry(text, found or [pattern], [os.path.abspath(one) for one in found], node)
+
+
+def imported_by(texts: list[str], modules: list[str]) -> list[str]:
+    """Those of the modules that the first few files of these entries import."""
+    locations = [location for text in texts for location in read(text).locations] if texts else [os.getcwd()]
+    files = (file for one in locations for file in (Path(one).rglob("test*.py") if os.path.isdir(one) else [Path(one)]))
+    source = "".join(file.read_text(errors="replace") for file in itertools.islice(files, _SAMPLE if modules else 0))
+    return [name for name in modules if re.search(rf"^\s*(import|from) {name}\b", source, re.MULTILINE)]
 
 
 def _may_hold_tests(path: str) -> bool:

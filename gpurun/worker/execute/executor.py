@@ -36,13 +36,13 @@ class Executor:
         self._items, self._sources = catalogue.items, Sources()
         self._sources.new()  # the supervisor has those from collection
         self._ranked, self._alone = link.job.company == "ranks", link.job.company == "alone"
-        self._failures_count = not link.job.settings.find(Simulate)
+        self._simulated = bool(link.job.settings.find(Simulate))
         self._queue: collections.deque[_Turn] = collections.deque()
         self._turn = _Turn("", keeps_fixtures=False)
         self._deadline = 0.0
         self._stopping = False
         self._chosen = False  # whether the head of the queue is settled as the next case
-        self._kept_for: pytest.Item | None = None  # the case whose wider fixtures are still up
+        self._kept_for: pytest.Item | None = None  # the case for which wider fixtures are still up
         self._watching_hooks = False
         self.ended_by: BaseException | None = None  # in a case
 
@@ -88,10 +88,13 @@ class Executor:
         """The supervisor may now want a repeat, or this process to stop. Ranks meet after every case."""
         if result is None or self._ranked or self._turn.keeps_fixtures:
             return True
-        return result.poisoned or (result.outcome in FAILURES and self._failures_count)
+        return result.poisoned or (result.outcome in FAILURES and not self._simulated)
 
     def _run(self, item: pytest.Item) -> Result:
-        if self._alone and not self._turn.keeps_fixtures:
+        if self._simulated and (foreseen := self._observer.foresee(item)):
+            self._kept_for = item  # the case before it has left up what this one would have needed
+            return foreseen
+        if self._alone and not (self._turn.keeps_fixtures or self._simulated):
             self._choose_next()
         elif not self._watching_hooks:
             self._watching_hooks = True
@@ -107,7 +110,7 @@ class Executor:
             arguments["nextitem"] = self._what_stays_up(arguments["item"])
         elif name == "pytest_runtest_setup" and self._kept_for:
             kept_for, self._kept_for = self._kept_for, None
-            if kept_for is not arguments["item"]:  # the repeat did not come
+            if kept_for is not arguments["item"]:  # the case that they were left up for did not come
                 pytest_compat.tear_down_for(kept_for.session, arguments["item"])
 
     def _what_stays_up(self, item: pytest.Item) -> object:

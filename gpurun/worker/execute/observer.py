@@ -30,6 +30,13 @@ class Observer:
         self._guards = GuardProbe()
         self.probes: list[Probe] = [self._guards]
 
+    def foresee(self, item: pytest.Item) -> Result | None:
+        self.earlier_tries = []
+        for probe in self.probes:
+            if result := probe.foresee(item):
+                return result
+        return None
+
     def start(self, item: pytest.Item) -> None:
         self._reports, self._this_try, self.earlier_tries = [], [], []
         for probe in self.probes:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import unittest
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -16,12 +17,12 @@ from . import guard_location
 from .guard_location import Site
 
 _SKIPPING = ("skip", "skipif", "xfail")
-_SITE = "_gpurun_site"
+_SITE, _PASSED = "_gpurun_site", "_gpurun_passed"
 # Of the current case, by message. Before Python 3.11, unittest tells pytest only that.
 unittest_skips: dict[str, BaseException] = {}
 
 
-def install(lift: Lift | None) -> None:
+def install(lift: Lift | None, *, simulating: bool) -> None:
     """pytest collects a skipped unittest class without its setUpClass, so that guard is lifted here."""
     make_mark, add_marker, skip = pytest.Mark.__init__, Node.add_marker, unittest.skip
 
@@ -52,12 +53,30 @@ def install(lift: Lift | None) -> None:
 
         return noted(decorator) if callable(reason) else lambda test: noted(decorator(test))
 
+    def noting_pass(real: Callable[..., Any]) -> Callable[..., Any]:
+        """skipIf and skipUnless leave no trace on a test that they let run."""
+
+        @functools.wraps(real)
+        def conditional(*args: Any, **kwargs: Any) -> Any:
+            note, decorator = _Note(guard_location.caller()), real(*args, **kwargs)
+
+            def noted(test: Any) -> Any:
+                with contextlib.suppress(AttributeError):
+                    setattr(test, _PASSED, (*getattr(test, _PASSED, ()), note))
+                return decorator(test)
+
+            return noted
+
+        return conditional
+
     def noting_skip_test(error: unittest.SkipTest, *args: object) -> None:
         Exception.__init__(error, *args)
         unittest_skips[str(error)] = error
 
     if sys.version_info < (3, 11):
         _replace(unittest.SkipTest, "__init__", noting_skip_test)
+    for name in ("skipIf", "skipUnless") if simulating else ():
+        _replace(unittest, name, noting_pass(getattr(unittest, name)))
     _replace(pytest.Mark, "__init__", noting_make_mark)
     _replace(Node, "add_marker", noting_add_marker)
     _replace(unittest, "skip", noting_skip)
@@ -84,24 +103,37 @@ def site_of(declaration: object) -> Site | None:
     return getattr(getattr(declaration, _SITE, None), "site", None)
 
 
-def firing_mark(item: pytest.Item) -> tuple[pytest.Mark, Site | None] | None:
-    """The mark that keeps the item from running, found in the order in which pytest looks."""
-    marks = (pair for name in ("skipif", "skip", "xfail") for pair in _in_force(item, name))
-    return next(
-        ((mark, site) for mark, site in marks if mark.name != "xfail" or not mark.kwargs.get("run", True)), None
-    )
+class FiringMark(NamedTuple):
+    mark: pytest.Mark
+    site: Site | None
+    reason: str
+
+
+def firing_marks(item: pytest.Item) -> Iterator[FiringMark]:
+    """The marks that keep the item from running, in the order in which pytest looks."""
+    marks = (one for name in ("skipif", "skip", "xfail") for one in _in_force(item, name))
+    return (one for one in marks if one.mark.name != "xfail" or not one.mark.kwargs.get("run", True))
+
+
+def firing_mark(item: pytest.Item) -> FiringMark | None:
+    return next(firing_marks(item), None)
 
 
 def xfail_site(item: pytest.Item) -> Site | None:
-    return next((site for _, site in _in_force(item, "xfail")), None)
+    return next((one.site for one in _in_force(item, "xfail")), None)
 
 
-def _in_force(item: pytest.Item, name: str) -> Iterator[tuple[pytest.Mark, Site | None]]:
+def _in_force(item: pytest.Item, name: str) -> Iterator[FiringMark]:
     for node, mark in item.iter_markers_with_node(name):
-        conditions = () if name == "skip" else _conditions(mark)
-        if not conditions or any(evaluate_condition(item, mark, condition)[0] for condition in conditions):
+        if name == "skip":
+            reasons = [mark.kwargs.get("reason", mark.args[0] if mark.args else "unconditional skip")]
+        elif conditions := _conditions(mark):
+            reasons = [reason for holds, reason in (evaluate_condition(item, mark, one) for one in conditions) if holds]
+        else:
+            reasons = [mark.kwargs.get("reason", "")]
+        if reasons:
             added = vars(node).get(_SITE, {}).get(id(mark))
-            yield mark, (added and added.site) or site_of(mark)
+            yield FiringMark(mark, (added and added.site) or site_of(mark), str(reasons[0]))
 
 
 def _conditions(mark: pytest.Mark) -> tuple[Any, ...]:
@@ -112,3 +144,9 @@ def decorated(item: pytest.Item) -> Any:
     """The class or function on which one of unittest's decorators has ordered a skip."""
     candidates = (getattr(item, "cls", None), getattr(item, "function", None))
     return next((one for one in candidates if getattr(one, "__unittest_skip__", False)), None)
+
+
+def passed_decorators(item: pytest.Item) -> list[Site | None]:
+    """Where the skipIf and skipUnless of a test are written. They are noted only in a simulation."""
+    holders = (getattr(item, "cls", None), getattr(item, "function", None))
+    return [note.site for holder in holders for note in getattr(holder, _PASSED, ())]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import linecache
+import re
 import sys
 import traceback
 from collections.abc import Mapping
@@ -17,6 +19,7 @@ from ..pytest_compat import OutcomeException
 from ..serialize import serialize
 
 UNKNOWN: Any = object()
+_HANDING_OVER = re.compile(r"\byield\b|\.runtest\(|\.get_result\(")
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,13 @@ def _is_landmark(node: ast.AST, value: object) -> bool:
 def raised_at(error: BaseException) -> list[Site]:
     """The suite's frames that an exception passed through, outermost first."""
     frames = traceback.walk_tb(error.__traceback__)
-    return [Site.of(frame, line) for frame, line in frames if not paths.is_machinery(frame.f_code.co_filename)]
+    own = ((frame, line) for frame, line in frames if not paths.is_machinery(frame.f_code.co_filename))
+    return [Site.of(frame, line) for frame, line in own if not _passes_it_on(frame.f_code, line)]
+
+
+def _passes_it_on(code: CodeType, line: int) -> bool:
+    """Whether it is a hook that only wraps the place where the exception came from."""
+    return code.co_name.startswith("pytest_") and bool(_HANDING_OVER.search(linecache.getline(code.co_filename, line)))
 
 
 def caller() -> Site | None:

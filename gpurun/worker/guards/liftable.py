@@ -53,7 +53,7 @@ def _objection(places: tuple[tuple[str, int], ...], in_body: bool) -> str | None
         return "it is not a statement of its own"
     own = syntax.rest(steps)
     following = own + [node for trail in callers if trail for node in _after_call(trail)]
-    if in_body and not any(map(_does_work, following)):
+    if in_body and not any(map(does_work, following)):
         return "nothing is left for the test to do"
     untaken = [node for trail in trails for node in _other_branches(trail)]
     if has_checks(untaken) and not has_checks(following) and in_body:
@@ -84,7 +84,7 @@ def _other_branches(steps: list[syntax.Step]) -> list[ast.AST]:
     return nodes
 
 
-def _does_work(statement: ast.AST) -> bool:
+def does_work(statement: ast.AST) -> bool:
     return any(
         isinstance(node, (ast.Assert, ast.Raise, ast.Import, ast.ImportFrom))
         or (isinstance(node, ast.Call) and not _CHORE.fullmatch(syntax.called_name(node)))

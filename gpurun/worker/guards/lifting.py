@@ -149,9 +149,8 @@ class LiftedGuard:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
         if self._form == "mark" and (firing := declared.firing_mark(item)):
-            mark, _ = firing
             for holder in item.listchain():
-                holder.own_markers[:] = [other for other in holder.own_markers if other is not mark]
+                holder.own_markers[:] = [other for other in holder.own_markers if other is not firing.mark]
         elif self._form == "decorator":
             _lift_decorator(declared.decorated(item))
         yield

@@ -32,12 +32,17 @@ def _trace(message: str, error: BaseException | None, item: pytest.Item | None) 
     form: Form = "decorator"
     site = None
     if item and (firing := declared.firing_mark(item)):
-        form, site = "mark", firing[1]
+        form, site = "mark", firing.site
     elif item and (carrier := declared.decorated(item)):
         form, site = "class" if isinstance(carrier, type) else "decorator", declared.site_of(carrier)
     else:
         return _at_test(GuardTrace(message, unliftable="a plugin skipped it, with no guard in the suite"), item)
-    return _at(site, message, form) if site else _at_test(GuardTrace(message, form), item)
+    return at(site, message, form) if site else _at_test(GuardTrace(message, form), item)
+
+
+def of_mark(firing: declared.FiringMark, item: pytest.Item) -> GuardTrace:
+    message = bounded(firing.reason, 2000)
+    return at(firing.site, message, "mark") if firing.site else _at_test(GuardTrace(message, "mark"), item)
 
 
 def original(error: BaseException | None) -> BaseException | None:
@@ -56,12 +61,12 @@ def raiser(error: BaseException) -> str:
 
 def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> GuardTrace:
     if raiser(error) == "skip_wrapper" and item and (site := declared.site_of(declared.decorated(item))):
-        return _at(site, message, "decorator")
+        return at(site, message, "decorator")
     # A helper that only ever skips is no guard: the `if` that calls it is.
     while len(stack) > 1 and _only_skips(stack[-1]) and _is_guarded_call(stack[-2]):
         stack.pop()
     site = stack[-1]
-    guard = _at(site, message, "import" if raiser(error) == "importorskip" else "statement")
+    guard = at(site, message, "import" if raiser(error) == "importorskip" else "statement")
     own = [one for one in stack[:-1] if item and one.path == str(item.path)]
     guard.via = str(own[-1]) if own else None
     guard.unliftable = liftable.objection(guard.form, stack, item)
@@ -79,7 +84,7 @@ def _is_guarded_call(site: Site) -> bool:
     return bool(steps) and isinstance(steps[0].node, ast.Expr) and isinstance(steps[0].parent, ast.If)
 
 
-def _at(site: Site, message: str, form: Form) -> GuardTrace:
+def at(site: Site, message: str, form: Form) -> GuardTrace:
     test, condition, source = _reading(site.path, site.line, form)
     values = site.values(test) if test else {}
     path = os.path.join(paths.ROOT, site.path)

@@ -15,6 +15,10 @@ class Probe:
     def collected(self, facts: Facts) -> None:
         """Once, when pytest has collected."""
 
+    def foresee(self, item: pytest.Item) -> Result | None:
+        """The case's result, if it is known without starting the case."""
+        return None
+
     def start(self, item: pytest.Item) -> None:
         """Before the case's set-up."""
 

@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import gc
 import traceback
-import unittest
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 import pytest
 
 from .. import pytest_compat, syntax
-from ..evidence import Simulated
-from ..guards import declared, guard_location, liftable, trace
+from ..evidence import GuardTrace, Simulated
+from ..guards import declared, guard_location, trace
 from ..guards.guard_location import Site
 from ..job import Simulate
 from ..probes.probe import Probe
 from ..results import Result
-from . import adapters, code, origin, reach
+from ..tagged import ByType
+from . import adapters, code, host, origin, reach, skips, tracing
 from .device import Placeholder, SimulatedMachine
+from .instructions import InstructionSearch
+from .outlook import Outlook
+from .stopping import BodyWatch, PastGuards
 
-_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
+_EMPTY = Simulated("its parameter set is empty on this host", "host")
 
 
 class Simulation(Probe):
     def __init__(self, settings: Simulate) -> None:
         self._settings = settings
-        self._profile = SimulatedMachine(settings.machine)
-        self._doubtful_fixtures: dict[object, str] = {}
-        self._doubt: str | None = None
-        self._stopped_at: str | None = None
-        adapters.install(self._profile)
+        self._machine = machine = SimulatedMachine(settings)
+        self._search = InstructionSearch(machine.gpus[0], settings.lacking) if settings.lacking else None
+        self._outlooks: dict[object, Outlook] = {}
+        self._by_mark: dict[int, tuple[pytest.Mark, GuardTrace, Simulated]] = {}
+        self._doubtful_fixtures: dict[object, Simulated] = {}
+        self._seen: Simulated | None = None
+        self._watch: BodyWatch | None = None
+        gc.set_threshold(100_000)  # imports and syntax trees make many objects, and little garbage
+        host.watch(machine)
+        adapters.install(machine)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self) -> None:
@@ -39,17 +49,62 @@ class Simulation(Probe):
         except LookupError as error:
             raise pytest.UsageError(str(error)) from None
 
+    def pytest_collection_finish(self) -> None:
+        """GPU suites collect garbage after each case, which with torch loaded takes longer than all the rest."""
+        gc.freeze()
+
+    # Without starting the case
+
+    def foresee(self, item: pytest.Item) -> Result | None:
+        try:
+            firing = list(declared.firing_marks(item))
+        except (Exception, pytest.fail.Exception):  # pytest will say what is wrong with the mark
+            return None
+        if firing:
+            return self._skip_by_mark(item, firing)
+        outlook, certain = self._outlook(item), pytest_compat.direct_parameters(item)
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        if (
+            not outlook.site
+            or outlook.before_the_body
+            or declared.decorated(item)
+            or outlook.last_statement(given, certain)
+        ):
+            return None
+        return Result("passed", began=True, evidence=ByType.of(self._would_run(item, None)))
+
+    def _skip_by_mark(self, item: pytest.Item, firing: list[declared.FiringMark]) -> Result:
+        """Where a mark that waits for a package comes first, another may skip the case for the GPU's sake anyway."""
+        for one in firing:
+            if id(one.mark) not in self._by_mark or not one.site:
+                seen = _EMPTY if one.reason.startswith("got empty parameter set") else skips.of_declaration(one.site)
+                self._by_mark[id(one.mark)] = one.mark, trace.of_mark(one, item), seen
+        mark, guard, seen = min((self._by_mark[id(one.mark)] for one in firing), key=lambda found: bool(found[2].doubt))
+        return Result("xfailed" if mark.name == "xfail" else "skipped", evidence=ByType.of(guard, seen))
+
+    def _outlook(self, item: pytest.Item) -> Outlook:
+        key = item.parent, getattr(item, "originalname", item.name)
+        if key not in self._outlooks:
+            self._outlooks[key] = Outlook(item, returns_are_guards=self._settings.returns_are_guards)
+        return self._outlooks[key]
+
+    # Following it to its guards
+
+    def start(self, item: pytest.Item) -> None:
+        self._seen = self._watch = None
+        self._machine.in_case, self._machine.allocated = True, False
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any]:
         """A fixture that needs the device gives a placeholder, since the case's guards lie beyond it."""
         outcome = yield
-        if site := code.site_of(fixturedef.func):
-            origin.FIXTURES[fixturedef.argname] = site
+        for callee in code.callees(fixturedef.func)[-1:]:
+            tracing.FIXTURES[fixturedef.argname] = callee
         self._doubtful_fixtures.pop(fixturedef, None)
         error = outcome.excinfo[1] if outcome.excinfo else None
-        if error and not isinstance(error, (*_SKIPS, KeyboardInterrupt)):
-            if doubt := _guard_ahead(guard_location.raised_at(error)):
-                self._doubtful_fixtures[fixturedef] = doubt
+        if error and not isinstance(error, (*skips.SKIPS, KeyboardInterrupt)):
+            if guard := reach.ahead(_stack(error)):
+                self._doubtful_fixtures[fixturedef] = _stopped_short(guard, error)
             pytest_compat.give_fixture_value(fixturedef, request, placeholder := Placeholder())
             outcome.force_result(placeholder)
 
@@ -59,75 +114,87 @@ class Simulation(Probe):
         pytest_compat.shorten_failures(item)
         yield
 
-    def start(self, item: pytest.Item) -> None:
-        self._doubt = self._stopped_at = None
-
     @contextlib.contextmanager
     def calling(self, item: pytest.Item) -> Iterator[None]:
-        self._profile.in_body = True
+        outlook = self._outlook(item)
+        if outlook.site:
+            last = outlook.last_statement(getattr(item, "funcargs", {}), pytest_compat.direct_parameters(item))
+            self._watch = BodyWatch(outlook.site.code, syntax.span(last)[-1] if last else 0, outlook.returns)
+        self._machine.in_body = True
         try:
-            yield
+            with self._watch.watching() if self._watch else contextlib.nullcontext():
+                yield
         finally:
-            self._profile.in_body = False
+            self._machine.in_body = False
 
     def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
-        if error is None or report.when == "teardown" or self._doubt:
+        if error is None or report.when == "teardown" or (self._seen and self._seen.doubt):
             return
-        stack = [site for site in guard_location.raised_at(error) if not site.code.co_name.startswith("pytest_")]
-        if isinstance(error, _SKIPS):
-            self._doubt = _doubt_about_skip(error, item)
+        if isinstance(error, skips.SKIPS):
+            self._seen = skips.of_skip(error, item)
         elif report.when == "setup":
-            self._doubt = f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
+            why = f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
+            self._seen = skips.with_cause(Simulated(why), error, "broken")
         else:
-            self._stopped_at = str(stack[-1]) if stack else "its first line"
-            self._doubt = _guard_ahead(stack)
-            if liftable.test_code(item) not in [site.code for site in stack] and (found := _guards_of(item)):
-                self._doubt = f"it stopped before its body, which has a guard at {found[0]}"
+            self._seen = self._after_a_stop(item, error)
+
+    def _after_a_stop(self, item: pytest.Item, error: BaseException) -> Simulated:
+        stack, outlook = _stack(error), self._outlook(item)
+        in_body = next((n for n, site in enumerate(stack) if outlook.site and site.code is outlook.site.code), None)
+        if in_body is None and self._watch and self._watch.has_guards:
+            return skips.with_cause(Simulated("it stopped before its body, which has a guard"), error, "stopped")
+        # What lies ahead of the body's own line has been weighed already, with the case's parameters.
+        guard = reach.ahead(stack[:in_body] if isinstance(error, PastGuards) else stack)
+        return _stopped_short(guard, error) if guard else Simulated(stopped_at=str(stack[-1]) if stack else None)
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Simulated:
-        doubts = map(self._doubtful_fixtures.get, pytest_compat.fixtures_of(item).values())
-        doubt = self._doubt or (next(filter(None, doubts), None) if result.began else None)
-        if result.began and not result.guard:
-            return Simulated(doubt or _blind_guard(item), self._stopped_at)
-        return Simulated(doubt)
+        self._machine.in_case = False
+        if result.guard or not result.began or (self._seen and self._seen.doubt):
+            return self._seen or Simulated()
+        if doubt := next(
+            filter(None, map(self._doubtful_fixtures.get, pytest_compat.fixtures_of(item).values())), None
+        ):
+            return doubt
+        if (site := self._watch and self._watch.returned_at) and (seen := skips.of_stack([site])).asks_device:
+            seen.early_return = trace.at(site, "The test returns before any check.", "statement")
+            return seen
+        if self._machine.allocated and (guard := next(filter(_follows_an_error, self._outlook(item).guards), None)):
+            return Simulated(f"the guard at {guard} follows an error, which only the device could give", "stopped")
+        return self._would_run(item, self._seen.stopped_at if self._seen else None)
+
+    # A case that got past its guards
+
+    def _would_run(self, item: pytest.Item, stopped_at: str | None) -> Simulated:
+        outlook = self._outlook(item)
+        for site, condition in _guards_passed(item, outlook):
+            if blind := origin.of_pass(site, condition):
+                return skips.from_influences(site, blind)
+        seen = Simulated(stopped_at=stopped_at)
+        if self._search and outlook.body:
+            seen.instructions = (
+                self._search.of([outlook.body, *outlook.fixtures], pytest_compat.direct_parameters(item)) or None
+            )
+        return seen
 
 
-def examine_collection_skip(error: BaseException) -> Simulated:
-    return Simulated(_doubt_about_skip(error, None))
+def _guards_passed(item: pytest.Item, outlook: Outlook) -> Iterator[tuple[Site, ast.expr | None]]:
+    """Each with its condition, if it is a declaration."""
+    declarations = [*map(declared.site_of, item.iter_markers("skipif")), *declared.passed_decorators(item)]
+    for site in (site for site in declarations if site and site.steps):
+        yield site, syntax.declared_condition_at(site.path, site.line)
+    yield from ((guard, None) for guard in outlook.guards)
 
 
-def _doubt_about_skip(error: BaseException, item: pytest.Item | None) -> str | None:
-    """Why a skip may say more about this host than about the profile."""
-    error = trace.original(error) or error
-    stack, condition = guard_location.raised_at(error), None
-    if trace.raiser(error) == "importorskip":
-        return f"the guard at {stack[-1]} needs a package that this host lacks" if stack else None
-    if item and (not stack or trace.raiser(error) == "skip_wrapper"):
-        firing = declared.firing_mark(item)
-        site = firing[1] if firing else declared.site_of(declared.decorated(item))
-        stack = [site] if site and site.steps else []
-        condition = syntax.declared_condition(stack[0].steps, stack[0].line) if stack else None
-    leak = origin.of_skip(stack, condition)
-    return f"the guard at {stack[-1]} {leak.why}" if leak else None
+def _follows_an_error(guard: Site) -> bool:
+    handler = syntax.handler(guard.steps)
+    return handler is not None and "ImportError" not in ast.unparse(handler.type or handler)
 
 
-def _guard_ahead(stack: list[Site]) -> str | None:
-    guard = reach.ahead(stack)
-    return f"it could go no further here, and a guard lies ahead at {guard}" if guard else None
+def _stack(error: BaseException) -> list[Site]:
+    return [site for site in guard_location.raised_at(error) if not site.code.co_name.startswith("pytest_")]
 
 
-def _guards_of(item: pytest.Item) -> list[Site]:
-    test = code.site_of(getattr(item, "function", None), getattr(item, "cls", None) or guard_location.UNKNOWN)
-    return reach.within(test) if test else []
-
-
-def _blind_guard(item: pytest.Item) -> str | None:
-    """A guard that let the case through on an answer that the profile did not give."""
-    fixtures = (origin.FIXTURES[name] for name in getattr(item, "fixturenames", ()) if name in origin.FIXTURES)
-    passed = [(site, None) for site in [*_guards_of(item), *(s for f in fixtures for s in reach.within(f))]]
-    marks = filter(None, map(declared.site_of, item.iter_markers("skipif")))
-    conditions = [(site, syntax.declared_condition(site.steps, site.line)) for site in marks if site.steps]
-    for site, condition in [*conditions, *passed]:
-        if leak := origin.of_pass(site, condition):
-            return f"the guard at {site} {leak.why}"
-    return None
+def _stopped_short(guard: Site, error: BaseException) -> Simulated:
+    return skips.with_cause(
+        Simulated(f"it could go no further here, and a guard lies ahead at {guard}"), error, "stopped"
+    )

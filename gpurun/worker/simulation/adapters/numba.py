@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..device import Answers, SimulatedMachine
+from ..device import Answers, SimulatedMachine, answer
 
 
 class _Capability(NamedTuple):
@@ -12,13 +12,17 @@ class _Capability(NamedTuple):
     minor: int
 
 
-def adapt(cuda: Any, profile: SimulatedMachine) -> None:
+def adapt(cuda: Any, machine: SimulatedMachine) -> None:
     gpus = [
         Answers(id=gpu.ordinal, name=gpu.name, uuid=gpu.uuid, compute_capability=_Capability(*gpu.capability))
-        for gpu in profile.gpus
+        for gpu in machine.gpus
     ]
-    cuda.is_available = cuda.detect = lambda: True
     cuda.gpus = gpus
-    cuda.list_devices = lambda: gpus
-    cuda.get_current_device = lambda: gpus[profile.current]
-    cuda.current_context = lambda devnum=None: Answers(device=gpus[profile.gpu(devnum).ordinal])
+    answer(
+        cuda,
+        is_available=lambda: True,
+        detect=lambda: True,
+        list_devices=lambda: gpus,
+        get_current_device=lambda: gpus[machine.current],
+        current_context=lambda devnum=None: Answers(device=gpus[machine.gpu(devnum).ordinal]),
+    )

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from ..device import Answers, SimulatedGpu, SimulatedMachine, use_device
+from ..device import GpuProperties, SimulatedGpu, SimulatedMachine, answer, use_device
+
+_MEMORY = {"total": "memory", "free": "memory"}
 
 
-def adapt(pynvml: Any, profile: SimulatedMachine) -> None:
+def adapt(pynvml: Any, machine: SimulatedMachine) -> None:
     def by_index(index: int) -> SimulatedGpu:
-        if not 0 <= index < len(profile.gpus):
+        if not 0 <= index < len(machine.gpus):
             raise pynvml.NVMLError(pynvml.NVML_ERROR_INVALID_ARGUMENT)
-        return profile.gpus[index]
+        return machine.gpus[index]
 
-    vars(pynvml).update(
-        dict.fromkeys(("nvmlInit", "nvmlInitWithFlags", "nvmlShutdown"), lambda flags=0: None),
-        nvmlSystemGetDriverVersion=lambda: profile.driver,
-        nvmlSystemGetCudaDriverVersion=lambda: profile.cuda_number,
-        nvmlSystemGetCudaDriverVersion_v2=lambda: profile.cuda_number,
-        nvmlDeviceGetCount=lambda: len(profile.gpus),
+    vars(pynvml)["_nvmlGetFunctionPointer"] = use_device
+    answer(
+        pynvml,
+        **dict.fromkeys(("nvmlInit", "nvmlInitWithFlags", "nvmlShutdown"), lambda flags=0: None),
+        nvmlSystemGetDriverVersion=lambda: machine.driver,
+        nvmlSystemGetCudaDriverVersion=lambda: machine.cuda_number,
+        nvmlSystemGetCudaDriverVersion_v2=lambda: machine.cuda_number,
+        nvmlDeviceGetCount=lambda: len(machine.gpus),
         nvmlDeviceGetHandleByIndex=by_index,
         nvmlDeviceGetIndex=lambda gpu: gpu.ordinal,
         nvmlDeviceGetName=lambda gpu: gpu.name,
         nvmlDeviceGetUUID=lambda gpu: gpu.uuid,
         nvmlDeviceGetCudaComputeCapability=lambda gpu: gpu.capability,
-        nvmlDeviceGetMemoryInfo=lambda gpu, version=None: Answers(total=gpu.memory, free=gpu.memory, used=0),
-        _nvmlGetFunctionPointer=use_device,
+        nvmlDeviceGetMemoryInfo=lambda gpu, version=None: GpuProperties(gpu, _MEMORY, used=0),
     )
 
 

@@ -1,0 +1,51 @@
+"""Finds an expression that is true on the machines where a guard skips, in the guard's own terms if it can."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gpurun.audit.report import Guard
+from gpurun.hardware import architectures, features
+from gpurun.hardware.machine import Machine
+from gpurun.matrix import expression
+from gpurun.plan.scope import Scope
+from gpurun.worker.results import Facts
+
+
+def separate(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machine]) -> str | None:
+    """None if nothing tells them apart."""
+
+    def holds(text: str, machine: Machine) -> object:
+        return Scope(machine, Facts()).evaluate(expression.parse(text))
+
+    for text in _candidates(guard, skipping, running):
+        if all(holds(text, one) is True for one in skipping) and all(holds(text, one) is False for one in running):
+            return text
+    return None
+
+
+def _candidates(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machine]) -> Iterator[str]:
+    """What the guard says comes first, since that also holds for GPUs that were not tried."""
+    words = f"{guard.condition or ''} {guard.message}".lower()
+    for feature in features.FEATURES:
+        if re.search(rf"(?<![a-z]){feature.replace('_', '[._ ]')}(?![a-z])", words):
+            yield features.lack_as_rule(feature)
+    for sm in _architectures_named(words):
+        yield from (f"gpu.sm {sign} {sm}" for sign in ("<", "!=", "==", ">=", ">"))
+        yield from (f"gpu.sm // 10 {sign} {sm // 10}" for sign in ("!=", "=="))
+    if running and "mem" in words:
+        yield f"gpu.memory_gb < {min(one.gpus[0].memory_gb or 0 if one.gpus else 0 for one in running):g}"
+    if running and re.search(r"count|world|gpus|devices", words):
+        yield f"gpu.count < {min(len(one.gpus) for one in running)}"
+    if running:
+        yield f"gpu.sm < {min(one.sm for one in running)}"
+    yield f"gpu.sm in {sorted({one.sm for one in skipping})}"
+    yield f"gpu.name in {sorted({gpu.name for one in skipping for gpu in one.gpus[:1]})}"
+
+
+def _architectures_named(words: str) -> list[int]:
+    """As `(9, 0)`, `sm90`, `8.9`, `hopper` and `major < 9` name them."""
+    named = [10 * int(major) + int(minor) for major, minor in re.findall(r"\b(\d{1,2})(?:, ?|\.)(\d)\b", words)]
+    numbers = [int(number) for number in re.findall(r"(?<![\d.])\d{1,3}(?![\d.])", words)]
+    named += [*numbers, *(10 * number for number in numbers)]
+    named += [members[0] for family, members in architectures.FAMILIES.items() if family in words]
+    return [sm for sm in dict.fromkeys(named) if sm in architectures.KNOWN]

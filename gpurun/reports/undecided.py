@@ -1,0 +1,48 @@
+"""What a simulation could not decide, by cause, and what would decide it."""
+
+import re
+from collections import defaultdict
+
+from gpurun.audit.report import Case, Report
+from gpurun.base.words import counted, first_line
+
+_NEXT_STEPS = {
+    "version": "If the fleet has these versions, pass --same-packages to `where`.",
+    "host": "Run this on a host that is set up as the fleet's are.",
+    "unsimulated": "A product's name, as in --as H100, or an adapter can answer that.",
+    "stopped": "Move the guard above the first use of the device.",
+    "broken": "Make it load on this host, or write an adapter.",
+}
+
+
+def causes(report: Report) -> list[str]:
+    """A sentence or two for each, the largest first. Each case counts once."""
+    groups: dict[object, dict[str, Case]] = defaultdict(dict)
+    for case in report.cases:
+        if case.verdict == "undetermined" and case.why:
+            groups[case.needs or re.sub("0x[0-9a-f]+", "", first_line(case.why))][case.id] = case
+    ranked = sorted((list(cases.values()) for cases in groups.values()), key=_size, reverse=True)
+    return [_advice(report, cases) for cases in ranked]
+
+
+def is_most(report: Report) -> bool:
+    """A file that did not load has one record for all its cases, so files are counted too."""
+    undecided = sum(case.verdict == "undetermined" for case in report.cases)
+    unloaded = {case.file for case in report.cases if case.verdict == "undetermined" and case.extent != "case"}
+    return 2 * undecided > len(report.cases) or 2 * len(unloaded) > len({case.file for case in report.cases})
+
+
+def _size(cases: list[Case]) -> tuple[int, int]:
+    """Whole files, and single cases."""
+    files = sum(case.extent != "case" for case in cases)
+    return files, len(cases) - files
+
+
+def _advice(report: Report, cases: list[Case]) -> str:
+    first = cases[0]
+    amount = " and ".join(counted(n, word) for n, word in zip(_size(cases), ("whole file", "case"), strict=True) if n)
+    if first.needs:
+        other_way = ", or pass --same-packages" if report.is_where and any(c.doubt == "package" for c in cases) else ""
+        return f"Install `{first.needs}` to decide {amount}{other_way}."
+    step = _NEXT_STEPS.get(first.doubt or "", "")
+    return f"{amount} undetermined: {first_line(first.why or '', 300).rstrip('.')}. {step}".strip()

@@ -1,0 +1,88 @@
+"""Works out a condition before its function runs, where the values that it reads are certain."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import enum
+import functools
+import inspect
+from collections.abc import Mapping
+from types import CodeType
+from typing import Any
+
+from .. import syntax
+from ..guards.guard_location import UNKNOWN, Site
+from ..pytest_compat import OutcomeException
+from . import code
+
+_PURE = frozenset({"len", "min", "max", "abs", "isinstance", "str", "int", "bool", "startswith", "endswith", "lower"})
+
+
+def is_immutable(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(is_immutable, value))
+    return value is None or isinstance(value, (str, int, float, enum.Enum, type)) or type(value).__name__ == "dtype"
+
+
+def never_reassigned(site: Site, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a function's arguments that hold their value all through it."""
+    assigned = _assigned(tuple(code.body(site)))
+    return {name: value for name, value in values.items() if name not in assigned and is_immutable(value)}
+
+
+@functools.cache
+def _assigned(statements: tuple[ast.AST, ...]) -> frozenset[str]:
+    nodes = list(syntax.walk(statements))
+    stored = (node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load))
+    return frozenset([*stored, *(node.arg for node in nodes if isinstance(node, ast.arg))])
+
+
+def truth(site: Site, test: ast.expr, known: Mapping[str, Any], *, calling: bool = False) -> bool | None:
+    """None if it cannot be told. With `calling`, the functions that the condition names are really called."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        inner = truth(site, test.operand, known, calling=calling)
+        return None if inner is None else not inner
+    if isinstance(test, ast.BoolOp):
+        decisive, parts = isinstance(test.op, ast.Or), []
+        for part in test.values:
+            parts.append(truth(site, part, known, calling=calling))
+            if parts[-1] is decisive:
+                return decisive
+        return None if None in parts else not decisive
+    found = value(site, test, known, calling=calling)
+    return bool(found) if found is not UNKNOWN and is_immutable(found) else None
+
+
+def value(site: Site, node: ast.expr, known: Mapping[str, Any], *, calling: bool = False) -> Any:
+    compiled, names, is_pure = _compiled(node, site.path)
+    if (is_pure or calling) and all(name in known or _is_constant(site, name) for name in names):
+        try:
+            return eval(compiled, dict(site.module) if calling else _constants(site, names), dict(known))
+        except (Exception, OutcomeException):
+            pass
+    return UNKNOWN
+
+
+@functools.cache
+def _compiled(node: ast.expr, path: str) -> tuple[CodeType, frozenset[str], bool]:
+    nodes = list(ast.walk(node))
+    is_pure = all(syntax.called_name(one) in _PURE for one in nodes if isinstance(one, ast.Call))
+    if any(isinstance(one, (ast.Await, ast.Yield, ast.YieldFrom, ast.Starred)) for one in nodes):
+        return compile("None", path, "eval"), frozenset({""}), False  # no name is ever that
+    names = frozenset(one.id for one in nodes if isinstance(one, ast.Name))
+    return compile(ast.fix_missing_locations(ast.Expression(node)), path, "eval"), names, is_pure
+
+
+def _is_constant(site: Site, name: str) -> bool:
+    """Anything else in a module may be changed by a fixture, or by the test's own first lines."""
+    if name in site.code.co_varnames + site.code.co_cellvars + site.code.co_freevars:
+        return False
+    if name not in site.module:
+        return hasattr(builtins, name)
+    found = site.module[name]
+    return inspect.ismodule(found) or callable(found) or (name.isupper() and is_immutable(found))
+
+
+def _constants(site: Site, names: frozenset[str]) -> dict[str, Any]:
+    return {name: site.module[name] for name in names if name in site.module}
