@@ -37,19 +37,29 @@ class ReportIndex:
         return dict(positions)
 
     @cached_property
-    def _wholes(self) -> list[int]:
-        return [position for position, case in enumerate(self.report.cases) if case.extent != "case"]
+    def _by_file(self) -> dict[str, list[Case]]:
+        groups = defaultdict(list)
+        for case in self.report.cases:
+            groups[case.file].append(case)
+        return dict(groups)
+
+    @cached_property
+    def _wholes_over(self) -> dict[str, list[int]]:
+        """For each file, the positions of the records of whole suites and paths that may hold it."""
+        wholes = [(n, case) for n, case in enumerate(self.report.cases) if case.extent != "case"]
+        return {file: [n for n, whole in wholes if _may_hold(whole, file)] for file in self._by_file}
 
     def on_each_machine(self, id: str) -> list[int]:
         """A case's records, and those that stand for its whole file or suite on the other machines."""
         cases, own = self.report.cases, self.by_id[id]
         case, covered = cases[own[0]], {cases[n].machine for n in own}
-        others = self._wholes if len(covered) < len(self.report.machines) else ()
-        return own + [n for n in others if cases[n].machine not in covered and stands_for(cases[n], case)]
+        others = (n for n in self._wholes_over[case.file] if cases[n].machine not in covered)
+        return own + [n for n in others if stands_for(cases[n], case)]
 
     def is_opened(self, record: Case) -> bool:
         """Whether it stands for a whole file or suite of which some machine has finer records."""
-        finer = (case for case in self.report.cases if case.id != record.id)
+        files = (cases for file, cases in self._by_file.items() if _may_hold(record, file))
+        finer = (case for cases in files for case in cases if case.id != record.id)
         return record.extent != "case" and any(stands_for(record, case) for case in finer)
 
     @cached_property
@@ -136,6 +146,10 @@ def stands_for(record: Case, case: Case) -> bool:
     """Whether the record of a whole suite or path takes the place of this case."""
     within = record.suite == case.suite and (record.extent == "suite" or lies_in(record.nodeid, case.nodeid))
     return within and all(case.cell.get(name) == value for name, value in record.cell.items())
+
+
+def _may_hold(whole: Case, file: str) -> bool:
+    return whole.extent == "suite" or lies_in(whole.file, file)
 
 
 _ABSENT = object()

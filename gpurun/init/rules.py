@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpurun.audit.report import Case, Guard, Report
+from gpurun.base import limits
 from gpurun.base.words import first_line
 from gpurun.init import conditions, machines
 from gpurun.init.axes import FoundAxis, is_plain_name
@@ -61,6 +62,8 @@ class RuleFinder:
             message = None
         rule = FoundRule("skip", None, None, reason, None, guards, len({case.id for case in skipped}))
         scope, within = _scope(skipped, self._report.cases, in_full=_asks_device(skipped))
+        if len(scope or "") > limits.EXPRESSION_LENGTH // 2:
+            scope, within = _scope(skipped, self._report.cases, in_full=False)
         ran = list(filter(within, self._ran))
         if (own := self._own_condition(guard)) and self._fits(when := _both(scope, own), skipped, exactly=True):
             return replace(rule, when=when)

@@ -84,6 +84,8 @@ class InstructionSearch:
                     return
             elif isinstance(node, (ast.Raise, ast.Assert)) or _is_text_alone(node):
                 yield from self._in_expression(site, getattr(node, "test", None), known, depth)
+            elif isinstance(node, ast.With) and re.search(r"[rR]aises\w*\(", ast.unparse(node.items[0])):
+                continue  # the call is meant to fail before it gets anywhere
             elif isinstance(node, ast.Try) and node.handlers:  # a handler may be the way out for other GPUs
                 yield from self._in_block(site, node.finalbody, known, depth)
             else:
