@@ -210,6 +210,27 @@ def test_what_is_undecided_is_grouped_and_is_never_called_clean(project):
     where(project, "--as H100 --same-packages").expect(0, ran=9, skipped=1, undetermined=1)
 
 
+def test_a_skip_that_follows_from_the_parameters_is_told_as_a_run_tells_it_without_any_set_up(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        @pytest.fixture(autouse=True)
+        def expensive(): open("set-up.log", "a").write("once\\n")
+        @pytest.mark.parametrize("shape", [(1, 256), (2, 512)])
+        def test_it(shape):
+            rows, columns = shape
+            if rows > 5: pytest.skip("never")
+            if columns > 128:
+                pytest.skip(f"{columns} is too wide")
+        """,
+    )
+    foreseen = where(project, "--as H100").expect(5, skipped=2)
+    assert not (project.root / "set-up.log").exists()
+    project.matrix()
+    assert [case["skip"] for case in foreseen.cases()] == [case["skip"] for case in project.run().cases()]
+
+
 def test_guards_that_are_hard_to_see(project):
     project.write(
         "test_it.py",

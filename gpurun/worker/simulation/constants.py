@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 import builtins
+import dataclasses
 import enum
 import functools
 import inspect
 from collections.abc import Mapping
 from types import CodeType
 from typing import Any
+
+import pytest
 
 from .. import syntax
 from ..guards.guard_location import UNKNOWN, Site
@@ -52,6 +55,34 @@ def truth(site: Site, test: ast.expr, known: Mapping[str, Any], *, calling: bool
         return None if None in parts else not decisive
     found = value(site, test, known, calling=calling)
     return bool(found) if found is not UNKNOWN and is_immutable(found) else None
+
+
+def certain_skip(site: Site, arguments: Mapping[str, Any]) -> tuple[Site, str] | None:
+    """The skip that a function comes to by its arguments alone, before it has done anything, and its message."""
+    known = {name: one for name, one in arguments.items() if is_immutable(one)}
+    ahead = code.body(site)
+    while ahead:
+        node, *ahead = ahead
+        if isinstance(node, ast.If) and (holds := truth(site, node.test, known)) is not None:
+            ahead = [*(node.body if holds else node.orelse), *ahead]
+        elif isinstance(node, ast.Assign) and (bound := _bound_by(node, value(site, node.value, known))):
+            known.update(bound)
+        elif isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            given = [value(site, one, known) for one in (*call.args, *(keyword.value for keyword in call.keywords))]
+            skips = code.resolve(site, call.func) is pytest.skip and [type(one) for one in given] == [str]
+            return (dataclasses.replace(site, line=call.lineno, local=known), given[0]) if skips else None
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            break
+    return None
+
+
+def _bound_by(node: ast.Assign, found: Any) -> dict[str, Any] | None:
+    target, *others = node.targets
+    names, values = (target.elts, found) if isinstance(target, ast.Tuple) else ([target], (found,))
+    if others or not is_immutable(found) or not isinstance(values, tuple) or len(names) != len(values):
+        return None
+    bound = {name.id: one for name, one in zip(names, values) if isinstance(name, ast.Name)}
+    return bound if len(bound) == len(names) else None
 
 
 def value(site: Site, node: ast.expr, known: Mapping[str, Any], *, calling: bool = False) -> Any:

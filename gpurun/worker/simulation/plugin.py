@@ -19,7 +19,7 @@ from ..job import Simulate
 from ..probes.probe import Probe
 from ..results import Result
 from ..tagged import ByType
-from . import adapters, code, host, origin, reach, skips, tracing
+from . import adapters, code, constants, host, origin, reach, skips, tracing
 from .device import Placeholder, SimulatedMachine
 from .instructions import InstructionSearch
 from .outlook import Outlook
@@ -64,13 +64,13 @@ class Simulation(Probe):
             return self._skip_by_mark(item, firing)
         outlook, certain = self._outlook(item), pytest_compat.direct_parameters(item)
         given = getattr(getattr(item, "callspec", None), "params", {})
-        if (
-            not outlook.site
-            or outlook.before_the_body
-            or declared.decorated(item)
-            or outlook.last_statement(given, certain)
-        ):
+        if not outlook.site or outlook.before_the_body or declared.decorated(item):
             return None
+        if outlook.last_statement(given, certain):
+            if not (found := constants.certain_skip(outlook.site, certain)):
+                return None
+            evidence = ByType.of(trace.at(*found, "statement"), skips.of_stack(found[:1]))
+            return Result("skipped", began=True, evidence=evidence)
         return Result("passed", began=True, evidence=ByType.of(self._would_run(item, None)))
 
     def _skip_by_mark(self, item: pytest.Item, firing: list[declared.FiringMark]) -> Result:
