@@ -129,3 +129,26 @@ HOSTILE = r"""
         print(TEXT)
         raise ValueError(TEXT)
 """
+
+LOGS = """
+    import os, time
+    import pytest
+
+    def log(name, *words):
+        with open(name, "a") as file:
+            print(*words, file=file)
+
+    log("imports", os.getpid())
+"""
+# Passes only if two cases run at the same time.
+MEET = (
+    LOGS
+    + """
+    @pytest.mark.parametrize("n", range(2))
+    def test_it(n):
+        print("I am", n)
+        log(f"here{n}", os.getpid())
+        while not os.path.exists(f"here{1 - n}"):
+            time.sleep(0.01)
+"""
+)
