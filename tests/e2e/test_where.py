@@ -88,8 +88,11 @@ def test_a_lost_value_is_charged_to_the_guard_that_reads_it(project):
         "test_it.py",
         """
         import pytest
+        def check_memory(): return True
         @pytest.mark.parametrize("heads, length", [(1, 64), (2, 512), (7, 4096)])
         def test_rows(heads, length):
+            assert heads > 0
+            if not check_memory(): pytest.skip("small")
             if length > 1000: pytest.skip("slow")
         @pytest.mark.parametrize("dtype", ["fp16", pytest.param("bf16", marks=pytest.mark.skip(reason="unstable"))])
         def test_marked(dtype): pass

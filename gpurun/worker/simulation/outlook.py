@@ -95,7 +95,7 @@ class Outlook:
         """Those that leave the test before it has checked anything, with work still to come."""
         statements = code.body(self.site) if self.site else []
         for node, conditions in (part for top in statements for part in _simple_parts(top, ())):
-            if liftable.has_checks([node]):
+            if isinstance(node, ast.stmt) and liftable.has_checks([node]):
                 return
             if (
                 isinstance(node, ast.Return)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import unittest
 from collections.abc import Sequence
 
@@ -37,8 +38,10 @@ def of_skip(error: BaseException, item: pytest.Item | None) -> Simulated:
         firing = declared.firing_mark(item)
         return of_declaration(firing.site if firing else declared.site_of(declared.decorated(item)))
     seen = of_stack(stack)
-    earlier = [node for site in stack[:1] for step in site.steps for node in step.earlier]
-    seen.after_checks = liftable.has_checks(earlier) and any(map(liftable.does_work, earlier))
+    # An `if` may be another guard, and an assert with no work before it only checks the parameters.
+    earlier = [n for site in stack[:1] for step in site.steps for n in step.earlier if not isinstance(n, ast.If)]
+    work = (node for node in earlier if isinstance(node, ast.Assign) and liftable.does_work(node))
+    seen.after_checks = any(work) and liftable.has_checks(n for n in earlier if not isinstance(n, ast.Assign))
     return seen
 
 
