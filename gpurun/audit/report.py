@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -140,6 +141,11 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def is_red(self) -> bool:
         return self.failed or (self.verdict in WRONG and not self.known)
+
+
+def distinct(cases: Iterable[Case]) -> list[Case]:
+    """One record for each case, however many machines have it."""
+    return list({case.id: case for case in cases}.values())
 
 
 class Finding(msgspec.Struct, omit_defaults=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 from tomlkit.items import AoT, Item, Table
 
-from gpurun.audit.report import Report
+from gpurun.audit.report import Report, distinct
 from gpurun.base.words import counted, first_line, listed
 from gpurun.init import axes
 from gpurun.init.rules import FoundRule, RuleFinder, causes
@@ -17,7 +17,7 @@ from gpurun.init.rules import FoundRule, RuleFinder, causes
 def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None) -> str:
     """The matrix for a file in `folder`. The run was made from the working folder."""
     document = tomlkit.document()
-    cases = list({case.id: case for case in report.cases}.values())
+    cases = distinct(report.cases)
     where = listed((machine.title for machine in report.machines), 20)
     verb = "would do" if report.is_simulation else "did"
     document.add(tomlkit.comment(f"What {counted(len(cases), 'case')} {verb} on {where}."))

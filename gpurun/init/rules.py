@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gpurun.audit.report import Case, Guard, Report
+from gpurun.audit.report import Case, Guard, Report, distinct
 from gpurun.base import limits
 from gpurun.base.words import first_line
 from gpurun.init import conditions, machines
@@ -80,7 +80,7 @@ class RuleFinder:
         if _asks_device(skipped):
             yield from self._by_machine(guard, skipped, ran)
         ids = {case.id for case in skipped}
-        skipped, ran = _each_once(skipped), _each_once([case for case in ran if case.id not in ids])
+        skipped, ran = distinct(skipped), distinct([case for case in ran if case.id not in ids])
         for find in (conditions.separate, conditions.common) if ran else ():
             if found := find(skipped, ran, self._spell):
                 yield found, len(ran)
@@ -96,8 +96,8 @@ class RuleFinder:
             skipping = [n for n in ids if ids[n] and (uniform or ids[n] == its_ids)]
             running = {case.machine for case in ran if case.id in its_ids}
             where = machines.separate(guard, [fleet[n] for n in skipping], [fleet[n] for n in running])
-            others = _each_once([case for case in ran if case.machine in skipping])
-            its_cases = _each_once([case for case in skipped if case.id in its_ids])
+            others = distinct([case for case in ran if case.machine in skipping])
+            its_cases = distinct([case for case in skipped if case.id in its_ids])
             which = conditions.separate(its_cases, others, self._spell) if others else None
             if not where or (others and not which):
                 return
@@ -150,10 +150,6 @@ class RuleFinder:
 
 def _asks_device(skipped: Sequence[Case]) -> bool:
     return all(case.skip and case.skip.asks_device and case.verdict != "undetermined" for case in skipped)
-
-
-def _each_once(cases: Sequence[Case]) -> list[Case]:
-    return list({case.id: case for case in cases}.values())
 
 
 def _scope(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gpurun.audit.causes import Cause, about, all_have, at_guard, grouped
 from gpurun.audit.checks.outcomes import xfail_place
 from gpurun.audit.index import ReportIndex, stands_for
-from gpurun.audit.report import RAN, Case, Report, Run
+from gpurun.audit.report import RAN, Case, Report, Run, distinct
 from gpurun.base.words import listed
 from gpurun.hardware.machine import Machine
 from gpurun.plan.selection import admits
@@ -116,7 +116,7 @@ def _in_files(losses: list[_Losses]) -> Iterator[Cause]:
     for machine, case in ((one.machine, case) for one in losses for case in one.gone):
         gone[case.suite, case.file].append((machine, case))
     for (suite, file), pairs in gone.items():
-        cases = list({case.id: case for _, case in pairs}.values())
+        cases = distinct(case for _, case in pairs)
         names = listed(dict.fromkeys(case.name for case in cases), 4)
         message = f"{_ran_on([machine for machine, _ in pairs])}, and are gone: {names}. {_ADVICE}"
         yield Cause(message, len(cases), file, None, suite, example=cases[0].nodeid)
