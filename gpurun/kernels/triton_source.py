@@ -4,16 +4,25 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 _IMPORTS_JIT = re.compile(r"from triton\S* import .*\bjit\b")
 _JIT = re.compile(r"(\w*(triton|gluon)\w*\.(\w+\.)*jit)(\(|$)")
+
+
+class _JitFunction(NamedTuple):
+    file: str
+    line: int
+    name: str
+    returns_a_value: bool
+    asks_program_id: bool
 
 
 class TritonSource:
     """A function may be defined in one file and used in another, so it is judged once all are read."""
 
     def __init__(self) -> None:
-        self._functions: list[tuple[str, ast.FunctionDef]] = []
+        self._functions: list[_JitFunction] = []
         self._on_device: set[str] = set()  # names that such functions use
         self._on_host: set[str] = set()
         self._given_a_grid: set[str] = set()
@@ -29,27 +38,29 @@ class TritonSource:
         while pending:
             node = pending.pop()
             if isinstance(node, ast.FunctionDef) and any(_is_jit(one, bare) for one in node.decorator_list):
-                self._functions.append((file, node))
-                self._on_device.update(_name(one) for statement in node.body for one in ast.walk(statement))
+                self._read_function(file, node)
                 continue
             self._on_host.add(_name(node))
             if isinstance(node, ast.Subscript):
                 self._given_a_grid.add(_name(node.value))
             pending += ast.iter_child_nodes(node)
 
+    def _read_function(self, file: str, function: ast.FunctionDef) -> None:
+        nodes = [node for statement in function.body for node in ast.walk(statement)]
+        names, returns = set(map(_name, nodes)), any(isinstance(node, ast.Return) and node.value for node in nodes)
+        self._on_device |= names
+        self._functions.append(_JitFunction(file, function.lineno, function.name, returns, "program_id" in names))
+
     def functions(self) -> Iterator[tuple[str, str, int, bool]]:
         """The file, name and line of each, and whether it is a kernel."""
-        for file, function in sorted(self._functions, key=lambda pair: (pair[0], pair[1].lineno)):
-            yield file, function.name, function.lineno, self._is_kernel(function)
+        for function in sorted(self._functions):
+            yield function.file, function.name, function.line, self._is_kernel(function)
 
-    def _is_kernel(self, function: ast.FunctionDef) -> bool:
-        if function.name in self._on_device and function.name not in self._given_a_grid:
-            return False
-        nodes = list(ast.walk(function))
-        if any(isinstance(node, ast.Return) and node.value for node in nodes):
+    def _is_kernel(self, function: _JitFunction) -> bool:
+        if function.returns_a_value or (function.name in self._on_device and function.name not in self._given_a_grid):
             return False
         # One that nothing names may as well be a helper that is no longer used.
-        return function.name in self._on_host or any(_name(node) == "program_id" for node in nodes)
+        return function.name in self._on_host or function.asks_program_id
 
 
 def _is_jit(decorator: ast.expr, bare: bool) -> bool:
