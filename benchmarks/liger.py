@@ -28,6 +28,7 @@ if __name__ == "__main__":
         commands = {
             "gpurun": Command([*GPURUN, matrix.name, *SELECTION, "-j", "auto", "--autotune", "first"], env),
             "patched xdist": Command([*xdist, "-p", "first_config"], tuned),
+            "patched worksteal": Command([*xdist, "-p", "first_config", "--dist", "worksteal"], tuned),
             "xdist": Command(xdist, tuned),
         }
         compare({k: v for k, v in commands.items() if k not in options.without}, Path.cwd(), options.rounds)
