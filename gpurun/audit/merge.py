@@ -54,6 +54,9 @@ def merge(reports: Sequence[tuple[str, Report]], *, whole: bool = True, pools: S
     merged.flaws = {id: flaw for _, report in reports for id, flaw in report.flaws.items()}
     merged.kernels = [kernel for _, report in reports for kernel in report.kernels]
     merged.problems += [
+        f"{file} has no results: {problem}" for file, one in reports if not one.runs for problem in one.problems
+    ]
+    merged.problems += [
         f"{part.file} is of a run that was interrupted." for part in parts if any(r.interrupted for r in part.runs)
     ]
     return merged

@@ -8,7 +8,8 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from gpurun.base import documents, limits
+import gpurun
+from gpurun.base import documents, limits, masking
 from gpurun.base.errors import InputError
 from gpurun.hardware.machine import Machine
 from gpurun.kernels.inventory import Language
@@ -51,6 +52,7 @@ class Skip(msgspec.Struct, omit_defaults=True, gc=False):
     asks_device: bool = False  # only a simulation knows this, and the next two
     after_checks: bool = False  # the test had done and checked some work by then
     variables: list[str] | None = None  # of the environment, that the guard reads
+    in_part: bool = False  # it skipped only some subtests
 
 
 class Failure(msgspec.Struct, omit_defaults=True, gc=False):
@@ -170,6 +172,11 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def failed(self) -> bool:
         return self.outcome in FAILURES
+
+    @property
+    def did_work(self) -> bool:
+        """It ran, or some of its subtests did."""
+        return self.verdict in RAN or bool(self.skip and self.skip.in_part)
 
     @property
     def is_waived(self) -> bool:
@@ -400,6 +407,17 @@ class Report(msgspec.Struct):
         info = self.suites.get(suite or "")
         path = info.locate(file, in_repository=in_repository) if info and file else file or ""
         return f"{path}:{line}" if path and line else path
+
+
+def of_problem(problem: str, exit_code: int) -> Report:
+    """For a command that has no results to show."""
+    return Report(FORMAT, int(exit_code), [], {}, [], [], problems=[masking.text(problem)], version=gpurun.__version__)
+
+
+def masked(report: Report) -> Report:
+    """Every format is drawn from what this gives, and so has no secret."""
+    data = msgspec.json.encode(report)
+    return report if (safe := masking.in_json(data)) is data else msgspec.json.decode(safe, type=Report)
 
 
 def load(path: Path) -> Report:

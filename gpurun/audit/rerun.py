@@ -1,5 +1,6 @@
 """The shell command that runs one case of a report again."""
 
+import re
 import shlex
 
 from gpurun.audit.index import ReportIndex
@@ -25,7 +26,7 @@ def command(index: ReportIndex, case: Case) -> str | None:
     if not suite or case.verdict in ("missing", "elsewhere") or index.report.is_where:
         return None
     machine = index.report.machines[case.machine]
-    plain = suite.standalone and not case.added_by and "0x" not in case.nodeid and "gpus" not in case.cell
+    plain = suite.standalone and not case.added_by and not re.search(r"0x|\$", case.nodeid) and "gpus" not in case.cell
     after = case.fails_after or Predecessors()
     if suite.matrix and (machine.simulated or not plain or case.verdict == "wrong_path"):
         start = ["simulate", suite.matrix, "--as", _profile(machine)] if machine.simulated else [suite.matrix]

@@ -5,11 +5,13 @@ import gzip
 import json
 import os
 import secrets
+import shutil
 import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpurun.base import masking
 from gpurun.base.errors import InputError
 
 STDOUT = "-"
@@ -31,6 +33,7 @@ def displayed(path: str | Path) -> str:
 def read_text(path: Path, limit: int) -> str:
     """The file's text, whatever its Unicode encoding and whether or not it is gzipped."""
     data = _read(path, limit)
+    masking.declare_public([path])
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -89,10 +92,17 @@ def write(target: str | Path, data: bytes, *, append: bool = False) -> None:
             path = Path(target).resolve()
             with _draft(path) as draft:
                 with draft.open("wb") as file:
+                    with contextlib.suppress(FileNotFoundError, PermissionError):  # some file systems have no modes
+                        shutil.copymode(path, draft)
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
                 draft.replace(path)
+
+
+def is_replaced(target: str) -> bool:
+    """Whether `write` would replace an earlier file."""
+    return target != STDOUT and os.path.exists(target) and not _is_stream(target)
 
 
 def _is_stream(target: str | Path) -> bool:

@@ -2,14 +2,16 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from typing import NoReturn
 
 import click
 
+from gpurun.base import masking
 from gpurun.base.errors import Exit, GpurunError
-from gpurun.cli.commands import gpurun
+from gpurun.cli.commands import as_far_as_understood, gpurun
 
 
 def main() -> NoReturn:
@@ -20,16 +22,22 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a log may be ASCII
+    masking.learn(os.environ)
     try:
-        code = gpurun.main(prog_name="gpurun", standalone_mode=False)
+        sys.exit(gpurun.main(prog_name="gpurun", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
-        code = error.exit_code
+        problem, code = error.format_message(), error.exit_code
+        error.show(said := io.StringIO())
+        click.echo(masking.text(said.getvalue()), err=True, nl=False)
     except GpurunError as error:
         from gpurun.reports.console import inert
 
-        click.echo(f"Error: {inert(str(error))}", err=True)
-        code = error.exit_code
+        problem, code = str(error), error.exit_code
+        click.echo(f"Error: {inert(problem)}", err=True)
     except (click.Abort, KeyboardInterrupt):
-        code = Exit.INTERRUPTED
+        problem, code = "The command was interrupted.", Exit.INTERRUPTED
+    if request := as_far_as_understood(sys.argv[1:]):
+        from gpurun.cli.outputs import publish_refusal
+
+        publish_refusal(request, problem, code)
     sys.exit(code)

@@ -1,11 +1,14 @@
 """What each command is called, takes and does."""
 
+import dataclasses
+import itertools
 import os
 from typing import Any
 
 import click
 
 from gpurun import __version__
+from gpurun.base import masking
 from gpurun.base.errors import suggest
 from gpurun.cli import options
 from gpurun.cli.help_sections import SectionedGroup
@@ -35,6 +38,7 @@ class _Commands(SectionedGroup):
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         if "--" in args:
             args, context.meta[options.PYTEST_ARGS] = (args[: args.index("--")], tuple(args[args.index("--") + 1 :]))
+            masking.learn_arguments(context.meta[options.PYTEST_ARGS])
         if args and args[0] not in (*self.commands, "-h", "--help", "--version"):
             if args[0].isalpha() and not os.path.exists(args[0]) and not context.resilient_parsing:
                 context.fail(f"There is no command or matrix {args[0]!r}. {suggest(args[0], self.commands)}")
@@ -207,3 +211,14 @@ def schema(kind: str) -> int:
 
     click.echo(schemas.render(kind))
     return 0
+
+
+def as_far_as_understood(arguments: list[str]) -> Request | None:
+    """The reports that a command line asks for and the files that it reads, even if it was refused."""
+    arguments = list(itertools.takewhile("--".__ne__, arguments))
+    name = arguments.pop(0) if arguments and arguments[0] in gpurun.commands else "run"
+    if name in ("gpus", "explain", "schema"):
+        return None
+    given = gpurun.commands[name].make_context(name, arguments, resilient_parsing=True, ignore_unknown_options=True)
+    known = {field.name for field in dataclasses.fields(Request)}
+    return Request(**{key: value for key, value in given.params.items() if key in known and value is not None})

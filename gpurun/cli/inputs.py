@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from gpurun.audit import levels, report, timing_files
 from gpurun.audit.report import Report
-from gpurun.base import files, limits
+from gpurun.base import files, limits, masking
 from gpurun.base.errors import IncompleteError, InputError
 from gpurun.cli.options import Request
 from gpurun.hardware import profiles, query
@@ -156,7 +156,10 @@ def severity(request: Request) -> dict[str, Level]:
 
 
 def baseline(request: Request) -> Report | None:
-    return report.load(Path(files.portable(request.baseline))) if request.baseline else None
+    loaded = report.load(Path(files.portable(request.baseline))) if request.baseline else None
+    if loaded and loaded.problems and not loaded.runs:
+        raise InputError(f"{request.baseline} is no baseline, since its run gave no results: {loaded.problems[0]}")
+    return loaded
 
 
 def reports(request: Request) -> list[tuple[str, Report]]:
@@ -167,7 +170,8 @@ def reports(request: Request) -> list[tuple[str, Report]]:
         if not found:
             raise InputError(f"{path}: no report (*.json, *.json.gz) is in this folder.")
         paths += found
-    return [(str(path), report.load(path)) for path in paths]
+    masking.keep_only_random()
+    return [(str(path), report.masked(report.load(path))) for path in paths]
 
 
 def _shard(text: str) -> Shard:

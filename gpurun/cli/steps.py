@@ -11,7 +11,7 @@ from gpurun.audit import levels
 from gpurun.audit.conclude import conclude
 from gpurun.audit.merge import merge
 from gpurun.audit.report import Command, Report
-from gpurun.base import files
+from gpurun.base import files, masking
 from gpurun.base.errors import Exit, IncompleteError, InputError
 from gpurun.cli import inputs
 from gpurun.cli.options import Request
@@ -100,6 +100,7 @@ def _pipeline(
         explain_failures=command == "audit",
     )
     progress = functools.partial(Progress, outputs.screen)
+    outputs.withdraw_earlier()
     return Pipeline(command, matrices, inputs.selection(request, state), options, progress, state)
 
 
@@ -140,12 +141,16 @@ def init(request: Request, output: str) -> int:
     text = document.write(seen, target.parent, matrices[0].suites[0].tests, *_as_settings(request))
     _refuse_to_overwrite(target)
     files.write(target, text.encode())
-    outputs.write(seen)
     checked = conclude(_together(pipeline.judge_again(load.load(target))))
     left = [finding for finding in checked.findings if finding.severity == "error"]
     left += [finding for finding in seen.findings if finding.kind == "session_failed"]
     show_start(outputs.screen, seen, output, text.count("\n[["), left)
-    return Exit.FAILED if seen.exit_code == Exit.FAILED else Exit.FINDINGS if left else Exit.CLEAN
+    exit_code = Exit.FAILED if seen.exit_code == Exit.FAILED else Exit.FINDINGS if left else Exit.CLEAN
+    seen.exit_code = seen.exit_code or int(exit_code)
+    outputs.write(seen)
+    if seen.problems:
+        raise InputError("\n".join(seen.problems))
+    return exit_code
 
 
 def _refuse_to_overwrite(target: Path) -> None:
@@ -156,7 +161,7 @@ def _refuse_to_overwrite(target: Path) -> None:
 def _as_settings(request: Request) -> tuple[list[str], str | None]:
     """What a matrix must say in order to repeat the request: its `pytest_args` and `python`."""
     filters = [word for pair in (("-k", request.keyword), ("-m", request.markexpr)) if pair[1] for word in pair]
-    return [*request.pytest_args, *filters], request.python
+    return [masking.text(word, "${{{}:-}}") for word in (*request.pytest_args, *filters)], request.python
 
 
 def plan(request: Request) -> int:

@@ -77,7 +77,7 @@ def _has_all(cases: list[dict[str, Any]], sizes: dict[str, int], listed: _Values
 def _is_short(value: object) -> bool:
     scalars = value if isinstance(value, list) else [value]
     flat = not any(isinstance(one, (list, dict)) or (isinstance(one, int) and abs(one) >= 2**63) for one in scalars)
-    return flat and len(repr(value)) <= _LONGEST_VALUE and str(value).isprintable()
+    return flat and len(repr(value)) <= _LONGEST_VALUE and str(value).isprintable() and "$" not in str(value)
 
 
 def _writable(value: object) -> object:

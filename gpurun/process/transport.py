@@ -19,14 +19,16 @@ from pathlib import Path
 
 import msgspec
 
+from gpurun.base import masking
 from gpurun.base.errors import IncompleteError
+from gpurun.base.words import shortened
 from gpurun.process import watchdog
 from gpurun.process.decoding import decoder
 from gpurun.process.worker_process import Ended, Interrupted, WorkerProcess
 from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker import protocol
 from gpurun.worker.job import Job
-from gpurun.worker.protocol import MARKER, Exited, Fork, Hello, Imported, SessionEnded
+from gpurun.worker.protocol import MARKER, Exited, Exported, Fork, Hello, Imported, SessionEnded
 
 RunMessage = Imported | SessionEnded
 
@@ -194,10 +196,10 @@ class Transport:
         *complete, connection.unread = (connection.unread + data).split(b"\n")
         logging_on = _log.isEnabledFor(logging.DEBUG)
         for text in complete:
-            if logging_on:
-                speaker = connection.worker or "a new worker"
-                _log.debug("from %s, rank %d: %.400s", speaker, connection.rank, text.decode(errors="replace"))
             name, _, body = text.partition(b" ")
+            if logging_on and name != b"Exported":
+                said = shortened(masking.text(text.decode(errors="replace")), 400)
+                _log.debug("from %s, rank %d: %s", connection.worker or "a new worker", connection.rank, said)
             try:
                 event = _DECODERS[name].decode(body)
             except (KeyError, msgspec.DecodeError):  # a test wrote to a descriptor that is not its own
@@ -213,6 +215,8 @@ class Transport:
                 connection.worker.greet(event, connection.socket)
             else:
                 self._hang_up(connection)
+        elif isinstance(event, Exported):
+            masking.learn(event.variables)
         elif isinstance(event, Exited):
             if child := self._workers.get(event.name):
                 self._loop.call_soon(self._end, child, event.status)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 
+from gpurun.base.words import shortened
 from gpurun.process import watchdog
 from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker.job import Job
@@ -113,7 +114,7 @@ class WorkerProcess:
     def send(self, order: Fork | RunCases | Stop) -> None:
         line = b"%s %s\n" % (type(order).__name__.encode(), msgspec.json.encode(order))
         self._backlog += len(order.keys) if isinstance(order, RunCases) else 0
-        _log.debug("to %s: %.400s", self, line.decode().rstrip() if not isinstance(order, Fork) else "Fork")
+        _log.debug("to %s: %s", self, shortened(line.decode().rstrip(), 400) if not isinstance(order, Fork) else "Fork")
         for connection in self.sockets:
             with contextlib.suppress(OSError):  # its end is reported in its own time
                 connection.sendall(line)
@@ -142,8 +143,8 @@ class WorkerProcess:
         """The end of one of its files: a rank's `log`, `stdout`, `stderr` or `sanitizer`, or the launcher's `log`."""
         try:
             with self._path(suffix, rank).open("rb") as file:
-                file.seek(max(0, os.fstat(file.fileno()).st_size - TEXT_LIMIT))
-                return file.read(TEXT_LIMIT).decode(errors="replace")
+                start = file.seek(max(0, os.fstat(file.fileno()).st_size - TEXT_LIMIT))
+                return ("..." if start else "") + file.read(TEXT_LIMIT).decode(errors="replace")
         except OSError:
             return ""
 

@@ -12,6 +12,7 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from gpurun.base import masking
 from gpurun.reports.text import printable
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ STYLES = {
 
 
 def inert(text: str) -> str:
-    return _COMMANDS.sub(lambda found: f"{found[0]} ", printable(text))
+    return _COMMANDS.sub(lambda found: f"{found[0]} ", printable(masking.text(text)))
 
 
 class _SafeStream:

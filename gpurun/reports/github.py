@@ -14,8 +14,7 @@ def annotations(report: Report) -> Iterator[str]:
     for level in ("error", "warning"):
         findings = [finding for finding in report.findings if finding.severity == level]
         if level == "error":
-            incomplete = [Finding("incomplete", "error", 1, problem, None, None) for problem in report.problems]
-            findings = incomplete + findings + triage.failures(report)
+            findings = triage.caseless_errors(report) + findings + triage.failures(report)
         shown = findings if len(findings) <= _PER_LEVEL else findings[: _PER_LEVEL - 1]
         yield from (_annotation(report, finding) for finding in shown)
         if rest := findings[len(shown) :]:

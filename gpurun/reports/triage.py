@@ -3,6 +3,7 @@
 from gpurun.audit.causes import about, all_have, grouped
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Case, Failure, Finding, Report
+from gpurun.base.errors import Exit
 from gpurun.base.words import counted, listed
 
 
@@ -18,6 +19,14 @@ def by_kind(findings: list[Finding]) -> list[list[Finding]]:
     for finding in findings:
         groups.setdefault((finding.kind, finding.severity), []).append(finding)
     return list(groups.values())
+
+
+def caseless_errors(report: Report) -> list[Finding]:
+    """Why the exit code is not 0, where no finding and no case shows it."""
+    said = list(report.problems)
+    said += ["The run was interrupted."] if report.exit_code == Exit.INTERRUPTED and not said else []
+    said += ["No case ran. If that is meant, pass --allow-empty."] if report.exit_code == Exit.NOTHING_RAN else []
+    return [Finding("incomplete", "error", 1, problem, None, None) for problem in said]
 
 
 def unfinished(report: Report) -> list[Finding]:

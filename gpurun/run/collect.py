@@ -2,9 +2,11 @@
 
 import asyncio
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from gpurun.base import masking
 from gpurun.base.errors import IncompleteError, InputError
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Collected, Variant
@@ -53,10 +55,12 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
 
 def describe(suite: Suite) -> Describe:
     reads = [expression.reads for expression, _ in suite.expressions]
+    said = [*(expression.text for expression, _ in suite.expressions), *(str(axis.values) for axis in suite.axes)]
     return Describe(
         constants=[name for read in reads for name in read.constants],
         packages=[name for read in reads for name in read.packages],
         variables=[name for read in reads for name in read.variables],
+        words=sorted(set(re.findall(r"\w+", " ".join(said)))),
     )
 
 
@@ -110,6 +114,7 @@ class _CollectionListener:
         match event:
             case Collecting():
                 self.at = event
+                masking.declare_public(filter(None, [event.path]))
             case Unforkable() if self._on_unforkable:
                 self._on_unforkable()
             case Found():
@@ -118,6 +123,7 @@ class _CollectionListener:
                 self.collected.uncollected.append(event)
             case Ready(facts=Facts() as facts):
                 self.collected.facts = facts
+                masking.declare_public(facts.sources)
 
 
 async def collect_and_dismiss(pool: WorkerPool, kind: WorkerKind, job: Job) -> Collected:

@@ -8,6 +8,7 @@ from typing import cast
 
 import msgspec
 
+from gpurun.base import masking
 from gpurun.base.errors import InputError
 from gpurun.plan import order, waives
 from gpurun.plan.attempts import Attempt
@@ -89,7 +90,7 @@ class Journal:
 
 
 def as_lines(records: Iterable[object]) -> bytes:
-    return b"".join([msgspec.json.encode(record) + b"\n" for record in records])
+    return b"".join([masking.in_json(msgspec.json.encode(record)) + b"\n" for record in records])
 
 
 def restore(seen: Observations, plan: Plan, entries: Sequence[JournalLine]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from gpurun.audit import levels
 from gpurun.audit.provenance import Occasion
 from gpurun.audit.record import record
-from gpurun.audit.report import Command, Report
+from gpurun.audit.report import Command, Report, masked
 from gpurun.hardware.machine import Machine, Survey
 from gpurun.matrix.suite import Matrix
 from gpurun.plan import build, cover, variants
@@ -119,6 +119,6 @@ class Pipeline:
             for path in cover.unlisted_files(matrix, collections)
             if not cover.is_ignored(path, matrix.suites[0], plan.machine)
         }
-        recorded = record(occasion, plan, seen, unlisted)
+        recorded = masked(record(occasion, plan, seen, unlisted))
         levels.override(recorded, self.options.severity)
         return recorded

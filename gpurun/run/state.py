@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from gpurun.base import files
+from gpurun.base import files, masking
 from gpurun.base.errors import GpurunError, InputError
 from gpurun.hardware.machine import Machine
 from gpurun.plan.selection import Wanted
@@ -87,7 +87,7 @@ class State:
         return self._load("snapshot.json", Snapshot, upgrade)
 
     def save_snapshot(self, snapshot: Snapshot) -> None:
-        self._save("snapshot.json", msgspec.json.encode(snapshot))
+        self._save("snapshot.json", masking.in_json(msgspec.json.encode(snapshot)))
 
     def durations(self) -> dict[str, float]:
         return self._load("durations.json", dict[str, float]) or {}

@@ -95,6 +95,9 @@ class SlurmQueue:
             if ids := [job.id for job in self._jobs if job.id and job.state not in _ENDED]:
                 with contextlib.suppress(IncompleteError):
                     sinfo.ask("scancel", *ids)
+            for job in self._jobs:
+                for saved in job.folder.glob("*_submitted.pkl"):  # its arguments, which may hold a secret
+                    saved.unlink(missing_ok=True)
 
     def _submit(self, job: SlurmJob) -> None:
         cluster, nodes = self._cluster, job.nodes

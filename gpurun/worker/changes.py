@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import patching, paths, settings
+from . import patching, paths, settings, variables
 
 VARIABLE = "$"  # before its name, among the other settings
 _NOT_THE_TESTS = (b"PYTEST_CURRENT_TEST", b"PYTHONHASHSEED")  # a running Python no longer reads the second
@@ -64,6 +64,7 @@ class ChangeTracker:
         if key in _NOT_THE_TESTS:
             return
         name, after = VARIABLE + os.fsdecode(key), os.fsdecode(value[0]) if value else None
+        variables.note(os.fsdecode(key), after)
         before, self._variables[name] = self._variables.get(name), after
         frame: Any = sys._getframe()
         while frame.f_back and paths.is_machinery(frame.f_code.co_filename):

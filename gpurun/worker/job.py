@@ -61,6 +61,7 @@ class Describe(Tagged):
     constants: list[str]
     packages: list[Optional[str]]  # None asks for all
     variables: list[Optional[str]]
+    words: list[str]  # of all expressions and axes, among which are the fields that they read
 
 
 @dataclass

@@ -10,8 +10,9 @@ from json import loads  # bound now, as is the next, because tests patch such th
 from select import select
 from typing import Any
 
+from . import variables
 from .job import CollectionSpec, Job
-from .protocol import Began, Fork, Hello, RunCases, Stop
+from .protocol import Began, Exported, Fork, Hello, RunCases, Stop
 from .tagged import ByType, Tagged
 
 # What each launcher calls a process's rank, and the number of ranks.
@@ -42,6 +43,10 @@ def _fields(message: object) -> dict[str, Any]:
 
 codecs.register_error("gpurun", _spell_out)
 _encode = json.JSONEncoder(default=_fields, ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+
+
+def _line(message: object) -> str:
+    return f"{type(message).__name__} {_encode(message)}\n"
 
 
 def read_job(fields: dict[str, Any]) -> Job:
@@ -88,7 +93,10 @@ class Link:
         """A child that has found its way back into pytest ends here, before it speaks for its parent."""
         if self.is_inherited and messages != (Began(),):  # pytest-forked calls the body in a child
             os._exit(0)
-        data = "".join([f"{type(one).__name__} {_encode(one)}\n" for one in messages]).encode("utf-8", "gpurun")
+        text = "".join(map(_line, messages))
+        if exported := variables.take_before(text):
+            text = _line(Exported(exported)) + text
+        data = text.encode("utf-8", "gpurun")
         while data:
             data = data[_RealOs.write(self.descriptor, data) :]
 

@@ -110,6 +110,13 @@ class Imported:
 
 
 @dataclass
+class Exported:
+    """Variables that the suite has set, whose values are to be masked."""
+
+    variables: dict[str, str]
+
+
+@dataclass
 class SessionEnded:
     failure: Optional[Result]  # for a reason outside the cases
     warnings: list[Warned]  # from outside the cases
@@ -138,6 +145,7 @@ FROM_WORKER = (
     Want,
     Finished,
     Imported,
+    Exported,
     Aborted,
     SessionEnded,
     Exited,

@@ -22,6 +22,11 @@ def bounded(text: str, limit: int = TEXT_LIMIT) -> str:
     return f"{text[: limit // 4]}\n... {len(text) - limit:,} characters left out ...\n{text[-3 * limit // 4 :]}"
 
 
+def clipped(text: str, limit: int) -> str:
+    """The start. The dots let the supervisor know a secret that has lost its end."""
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
 @dataclass
 class Result:
     outcome: Outcome

@@ -11,22 +11,27 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
+
+from .results import clipped
 
 ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]+|0x[0-9a-fA-F]{9,}(?=[>)])")
 _DEPTH = 8
 _TEXT = 1000
 
 
-def serialize(value: object, budget: int = 2000) -> Any:
-    """`budget` bounds the number of values visited, since a parameter may be a whole model."""
-    return value if value is None or type(value) is bool else _Walk(budget).visit(value, 0)
+def serialize(value: object, budget: int = 2000, asked: Container[str] = ()) -> Any:
+    """`budget` bounds the number of values visited, since a parameter may be a whole model.
+
+    A field that its class keeps out of its repr is left out, unless a matrix has `asked` for it.
+    """
+    return value if value is None or type(value) is bool else _Walk(budget, asked).visit(value, 0)
 
 
 class _Walk:
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+    def __init__(self, budget: int, asked: Container[str]) -> None:
+        self.budget, self.asked = budget, asked
 
     def visit(self, value: Any, depth: int) -> Any:
         self.budget -= 1
@@ -44,7 +49,7 @@ class _Walk:
         if issubclass(kind, enum.Enum) or hasattr(kind, "__members__"):  # pybind11's enums too
             return value.name or str(value)
         if issubclass(kind, str):
-            return str.__str__(value)[:_TEXT]
+            return clipped(str.__str__(value), _TEXT)
         if issubclass(kind, int):
             return int(value) if value.bit_length() <= 1024 else hex(value)[:_TEXT]
         if issubclass(kind, float):
@@ -73,8 +78,10 @@ class _Walk:
         if hasattr(kind, "shape") and hasattr(kind, "dtype"):  # an array, whose data may be on the device
             return {"shape": self.visit(tuple(value.shape), depth), "dtype": self.visit(value.dtype, depth)}
         if public := _public_attributes(value):
-            return {name: self.visit(one, depth) for name, one in self._affordable(public.items())}
-        return kind.__name__ if kind.__repr__ is object.__repr__ else ADDRESS.sub("0x", repr(value))[:_TEXT]
+            withheld = [name for name in _kept_out_of_repr(kind) if name not in self.asked]
+            shown = (pair for pair in public.items() if pair[0] not in withheld)
+            return {name: self.visit(one, depth) for name, one in self._affordable(shown)}
+        return kind.__name__ if kind.__repr__ is object.__repr__ else clipped(ADDRESS.sub("0x", repr(value)), _TEXT)
 
     def _affordable(self, values: Iterable[Any]) -> Iterable[Any]:
         return itertools.takewhile(lambda _: self.budget > 0, values)
@@ -89,6 +96,13 @@ def _public_attributes(value: object) -> dict[str, Any]:
                     found[name] = object.__getattribute__(value, name)
     found.update(getattr(value, "__dict__", {}))
     return {name: one for name, one in found.items() if not name.startswith("_")}
+
+
+def _kept_out_of_repr(kind: type) -> list[str]:
+    """By dataclasses, pydantic or attrs."""
+    fields = {**getattr(kind, "__dataclass_fields__", {}), **getattr(kind, "__pydantic_fields__", {})}
+    fields.update((field.name, field) for field in getattr(kind, "__attrs_attrs__", ()))
+    return [name for name, field in fields.items() if field.repr is False]
 
 
 def _as_text(value: Any) -> str:

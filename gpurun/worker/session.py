@@ -138,7 +138,9 @@ class WorkerSession:
     def _serve(self, session: pytest.Session) -> None:
         link, config = self._link, session.config
         capture: Any = config.pluginmanager.get_plugin("capturemanager")
-        catalogue = Catalogue(session, self._collection, self._supply.functions, self._review)
+        catalogue = Catalogue(
+            session, self._collection, self._supply.functions, self._review, link.job.settings.find(Describe)
+        )
         learnt = self._describe(catalogue, config)
         terminal.mute(config)
         lazy_cuda.end()

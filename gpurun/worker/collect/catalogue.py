@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from .. import paths, pytest_compat
+from ..job import Describe
 from ..results import Found, Function, Item
 from ..review.review import Review
 from ..serialize import ADDRESS, serialize
@@ -20,7 +21,15 @@ _CHUNK = 1000
 
 
 class Catalogue:
-    def __init__(self, session: pytest.Session, collection: Collection, supplied: set[object], review: Review) -> None:
+    def __init__(
+        self,
+        session: pytest.Session,
+        collection: Collection,
+        supplied: set[object],
+        review: Review,
+        asked: Describe | None,
+    ) -> None:
+        self._words = frozenset(asked.words if asked else ())
         self.entries: dict[str, None] = {}  # those that yielded something
         self.items: dict[str, pytest.Item] = {}
         self._session, self._collection, self._supplied, self._review = session, collection, supplied, review
@@ -129,13 +138,15 @@ class Catalogue:
 
     def _value(self, value: object) -> Any:
         if id(value) not in self._serialized:
-            self._serialized[id(value)] = serialize(value)
+            self._serialized[id(value)] = serialize(value, asked=self._words)
         return self._serialized[id(value)]
 
     def constants(self, names: list[str]) -> dict[str, dict[str, Any]]:
         modules = {item.path: getattr(item, "module", None) for item in self.items.values()} if names else {}
         return {
-            paths.shown(os.fspath(path)): {n: serialize(vars(module)[n], 100_000) for n in names if n in vars(module)}
+            paths.shown(os.fspath(path)): {
+                n: serialize(vars(module)[n], 100_000, self._words) for n in names if n in vars(module)
+            }
             for path, module in modules.items()
             if module
         }

@@ -17,12 +17,11 @@ from ..changes import VARIABLE, Change, ChangeTracker
 from ..evidence import Leak, Leaks
 from ..job import Job
 from ..protocol import RunCases
-from ..results import PASSES, Facts, Result
+from ..results import PASSES, Facts, Result, clipped
 from ..review import functions
 from .probe import Probe
 
 _MOST_BYTES = 512 << 20  # libraries keep workspaces of up to half of this on purpose
-_SECRET = re.compile(r"token(?![a-z])|secret|passw|credential|auth|key(?![a-z])|://[^/]*@", re.IGNORECASE)
 
 
 class LeakProbe(Probe):
@@ -142,5 +141,5 @@ def _is_set_for_every_case(name: str, item: pytest.Item) -> bool:
 
 def _shown(name: str, value: object) -> str:
     if not name.startswith(VARIABLE):
-        return str(value)[:200]
-    return "unset" if value is None else "(hidden)" if _SECRET.search(f"{name} {value}") else repr(value)[:200]
+        return clipped(str(value), 200)
+    return "unset" if value is None else clipped(repr(value), 200)
