@@ -69,6 +69,8 @@ def at_guard(index: ReportIndex, group: Group, message: str, guard: Guard) -> Ca
     said = dict.fromkeys(first_line(skip.message, 120) for skip in skips)
     if len(said) > 1 or not all(text[:30] in (guard.source or "") for text in said):  # it may be split over lines
         message += f" The guard says: {listed(map(repr, said), 2)}."
+    if all(skip.in_part for skip in skips):
+        message += " It skips only some subtests."
     cause = about(index, group, message, (guard.file, guard.line))
     cause.source, cause.values = guard.source, skips[0].values or None
     return cause

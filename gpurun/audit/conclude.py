@@ -8,7 +8,7 @@ from gpurun.audit.causes import grouped
 from gpurun.audit.checks.baseline import mark_known
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.kinds import KINDS, FromBaseline, FromCases, urgency
-from gpurun.audit.report import EXPECTATIONS, RAN, VERDICTS, Case, Finding, Report, WaiveInfo
+from gpurun.audit.report import EXPECTATIONS, VERDICTS, Case, Finding, Report, WaiveInfo
 from gpurun.base.errors import Exit
 
 
@@ -88,7 +88,7 @@ def _exit_code(report: Report, allow_empty: bool) -> Exit:
     if any(finding.severity == "error" for finding in report.findings):
         return Exit.FINDINGS
     counts = report.counting_machines
-    if report.is_plan or any(case.verdict in RAN and counts[case.machine] for case in report.cases):
+    if report.is_plan or any(case.did_work and counts[case.machine] for case in report.cases):
         return Exit.CLEAN
     # Whether a sharded run ran anything at all is for the merge to say.
     one_share = len(runs) == 1 and runs[0].shard and (runs[0].other_shards or not report.cases)

@@ -134,6 +134,7 @@ def _case(
     if result:
         if guard := result.guard:
             case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
+            case.skip.in_part = guard.in_part
         if occasion.command in SIMULATING:
             simulated.add_evidence(case, result)
             result = simulated.as_reported(result)

@@ -46,7 +46,7 @@ def add_evidence(case: Case, result: Result) -> None:
         case.doubt, case.needs = seen.cause or "broken", seen.needs
     if case.skip:
         case.skip.asks_device, case.skip.variables = seen.asks_device, seen.variables
-        case.skip.after_checks = seen.after_checks
+        case.skip.after_checks = seen.after_checks or case.skip.in_part
     case.instructions = seen.instructions
 
 

@@ -42,7 +42,9 @@ def decide(
     if result.guard and command == "audit":
         return Decision("skipped_wrongly" if challenge == "passed" else "undetermined")
     if result.guard:
-        return _on_skip(case, result.guard.message, today)
+        on_skip = _on_skip(case, result.guard.message, today)
+        took_a_path = result.guard.in_part and on_skip.verdict == "skipped_correctly" and command not in SIMULATING
+        return on_pass if took_a_path and (on_pass := _on_pass(case, result)) is not _RAN else on_skip
     if not result.began:
         return _NOT_RUN
     if case.expected == "skip":
@@ -102,15 +104,19 @@ def challenged(result: Result, reruns: Sequence[Result | None]) -> tuple[Challen
         return "unliftable", f"Its guard cannot be lifted: {objection}."
     if rerun is None or rerun.outcome == "not_run":
         return None, None
-    if rerun.outcome in PASSES:
-        return "passed", None
     if rerun.guard:
         return "skipped", f"Without its guard it skips at {rerun.guard.file}:{rerun.guard.line}."
+    if rerun.outcome in PASSES:
+        return "passed", None
     return "failed", f"Without its guard: {rerun.message or 'it fails, as it is marked to'}"
 
 
 def _telling(reruns: Sequence[Result]) -> Result:
     """A file's guard was needless only if some of its cases pass and none fails."""
     failed = [result for result in reruns if result.outcome in FAILURES]
-    passed = [result for result in reruns if result.outcome in PASSES and not result.evidence.find(Inconclusive)]
+    passed = [
+        result
+        for result in reruns
+        if result.outcome in PASSES and not (result.guard or result.evidence.find(Inconclusive))
+    ]
     return (failed or passed or reruns)[0]

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from gpurun.kernels import names
 
 _PREFIX = "========="
-_NO_ERROR = re.compile(r"COMPUTE-SANITIZER|\w+ SUMMARY|Warning|Target application|Error: process didn't", re.IGNORECASE)
+_NO_ERROR = re.compile(
+    r"COMPUTE-SANITIZER|\w+ SUMMARY|Warning(?!:.*(Race reported|hazard))|Target application|Error: process didn't",
+    re.IGNORECASE,
+)
 # As in `at fill+0x80 in /src/fill.py:8`. Older versions have `at 0x80 in /src/fill.cu:8:fill(int *)`.
 _FRAME = re.compile(r"(?:\bat|Device Frame:) ?(?!0x)(.+?)[+:]0x[0-9a-f]+(?: in (.+?):(\d+))?(?= \[|$)")
 _OLD_FRAME = re.compile(r"\bat 0x[0-9a-f]+ in (?:(.+?):(\d+):)?(.+?)(?= \[|$)")
@@ -54,6 +57,6 @@ def _error(block: list[str]) -> LoggedError:
             frames.append((new[1], new[2], new[3]))
     placed = [(file, int(line)) for _, file, line in frames if file and line]
     file, number = next((place for place in placed if not _TOOLKIT.search(place[0])), (None, None))
-    what = re.sub(r"^Error: | (between|at) .*|\.$", "", block[0], flags=re.IGNORECASE)
+    what = re.sub(r"^(Error|Warning): | (between|at) .*|\.$", "", block[0], flags=re.IGNORECASE)
     kernel = names.bare(frames[-1][0]) if frames else None
     return LoggedError(what, kernel, file, number, "\n".join(block[:_MOST_LINES]))

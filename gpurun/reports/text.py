@@ -25,6 +25,7 @@ _TITLES = {  # of what triage shows beside the findings
 _ENDINGS: dict[int, str] = {
     Exit.CLEAN: "clean",
     Exit.FAILED: "failed",
+    Exit.BAD_INPUT: "refused",
     Exit.INCOMPLETE: "incomplete",
     Exit.FINDINGS: "audit failed",
     Exit.NOTHING_RAN: "nothing ran",
@@ -112,7 +113,7 @@ def explanation(case: Case) -> str:
     """What is known of a case, in a few lines."""
     lines = [case.failure.message] if case.failure else []
     if skip := case.skip:
-        how = "Waived" if case.is_waived else "Skipped"
+        how = "Waived" if case.is_waived else "Some subtests skipped" if skip.in_part else "Skipped"
         lines.append(f"{how} at {skip.file}:{skip.line}: {skip.message}" if skip.file else f"{how}: {skip.message}")
         lines += [f"Condition: {skip.condition}"] if skip.condition else []
         lines += [f"Values: {assignments(skip.values)}"] if skip.values else []

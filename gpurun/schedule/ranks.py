@@ -19,7 +19,7 @@ def combine(results: Mapping[int, Result]) -> Result:
     whole.began = any(result.began for result in results.values())
     whole.duration = max(result.duration for result in results.values())
     whole.evidence = joined_evidence(results[rank], results.values())
-    skipped = [rank for rank, result in results.items() if result.guard]
+    skipped = [rank for rank, result in results.items() if result.guard and not result.guard.in_part]
     if whole.outcome in FAILURES:
         first = next(rank for rank, result in results.items() if result.outcome in FAILURES or result.guard)
         whole.message = f"Rank {rank}: {whole.message}"

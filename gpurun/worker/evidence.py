@@ -52,6 +52,7 @@ class GuardTrace(Evidence):
     source: Optional[str] = None  # numbered lines
     via: Optional[str] = None  # the test's own line, where the guard is in a helper
     unliftable: Optional[str] = None  # why a challenge would prove nothing
+    in_part: bool = False  # it skipped only some subtests
 
 
 @dataclass

@@ -1,15 +1,16 @@
 """Holds a report against an earlier one: what was wrong there is known, and what ran there must still run."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from gpurun.audit.causes import Cause, about, all_have, at_guard, grouped
 from gpurun.audit.checks.outcomes import xfail_place
 from gpurun.audit.index import ReportIndex, stands_for
 from gpurun.audit.report import RAN, Case, Report, Run, SuiteInfo, distinct
-from gpurun.base.words import listed
+from gpurun.base.words import first_line, listed
 from gpurun.hardware.machine import Machine
 from gpurun.plan.selection import admits, lies_in
 
@@ -23,6 +24,7 @@ class _Losses:
     machine: Machine
     skipping: dict[str, int]  # by the id of each such case, the record that skips: its own, or its file's
     gone: list[Case]
+    undecided: dict[str, int]  # as `skipping`, where a simulation can no longer tell
 
 
 def mark_known(report: Report, baseline: Report) -> None:
@@ -44,6 +46,7 @@ def stopped_running(index: ReportIndex) -> Iterator[Cause]:
     for group in [*together, [one for one in losses if one.machine.simulated]]:
         yield from _at_guards(index, group)
         yield from _in_files(group)
+        yield from _in_doubt(index, group)
 
 
 def stopped_passing(index: ReportIndex) -> Iterator[Cause]:
@@ -71,7 +74,9 @@ def _losses(index: ReportIndex, machine: Machine) -> _Losses:
     skips = {n: c for n, c in now.items() if c.skip and not (machine.simulated and c.verdict == "undetermined")}
     # A case that ran against its rule has been mended, not lost.
     skipping = {c.id: n for n, c in skips.items() if c.id in before and c.id not in running}
-    losses = _Losses(machine, {id: n for id, n in skipping.items() if before[id].expected != "skip"}, [])
+    losses = _Losses(machine, {id: n for id, n in skipping.items() if before[id].expected != "skip"}, [], {})
+    doubts = {n: case for n, case in now.items() if machine.simulated and case.verdict == "undetermined"}
+    losses.undecided = {case.id: n for n, case in doubts.items() if case.id in before and case.id not in running}
 
     runs = [run for run in report.runs if _is_like(report, run.machine, machine) and not run.interrupted]
     accounted = {case.id for case in now.values()} | {id for run in runs for id in run.unselected}
@@ -85,7 +90,9 @@ def _losses(index: ReportIndex, machine: Machine) -> _Losses:
             holders = [n for n, one in wholes.items() if stands_for(one, case)]
             if skipped := [n for n in holders if n in skips]:
                 losses.skipping[case.id] = skipped[0]
-            elif not any(wholes[n].verdict in ("elsewhere", "undetermined") for n in holders):
+            elif undecided := [n for n in holders if n in doubts]:
+                losses.undecided[case.id] = undecided[0]
+            elif not any(wholes[n].verdict == "elsewhere" for n in holders):
                 losses.gone.append(case)
     return losses
 
@@ -112,15 +119,37 @@ def _is_in_its_paths(suite: SuiteInfo, case: Case) -> bool:
 
 
 def _at_guards(index: ReportIndex, losses: list[_Losses]) -> Iterator[Cause]:
-    ids: dict[int, list[str]] = defaultdict(list)
-    for id, position in (pair for one in losses for pair in one.skipping.items()):
-        ids[position].append(id)
+    ids = _ids_by_record(one.skipping for one in losses)
     for group in grouped(index.report, index.where(bool, ids), lambda c: c.skip and (c.skip.file, c.skip.line)):
         machines = [index.report.machines[case.machine] for case in index.at(group)]
         once = list({index.report.cases[n].id: n for n in group}.values())
         message = f"{all_have(index, index.at(once))}{_ran_on(machines)}, and now skip. {_ADVICE}"
         cause = at_guard(index, once, message, index.guard_of[once[0]])
         yield replace(cause, known=False, count=len({id for n in group for id in ids[n]}))
+
+
+def _in_doubt(index: ReportIndex, losses: list[_Losses]) -> Iterator[Cause]:
+    ids = _ids_by_record(one.undecided for one in losses)
+    for group in grouped(index.report, index.where(bool, ids), lambda case: (case.suite, _stopped_at(case))):
+        cases = index.at(group)
+        ran, why = _ran_on([index.report.machines[case.machine] for case in cases]), first_line(cases[0].why or "", 300)
+        message = f"{ran}, and now cannot be decided: {why.rstrip('.')}. Mend that, or renew the baseline."
+        cause = about(index, group, message, _stopped_at(cases[0]))
+        yield replace(cause, known=False, count=len({id for n in group for id in ids[n]}))
+
+
+def _stopped_at(case: Case) -> tuple[str | None, int | None]:
+    if case.skip and case.skip.file:
+        return case.skip.file, case.skip.line
+    found = re.match(r"it failed on this host at (.+?):(\d+): ", case.why or "")
+    return (found[1], int(found[2])) if found else (case.file, case.line)
+
+
+def _ids_by_record(losses: Iterable[dict[str, int]]) -> dict[int, list[str]]:
+    ids: dict[int, list[str]] = defaultdict(list)
+    for id, position in (pair for one in losses for pair in one.items()):
+        ids[position].append(id)
+    return ids
 
 
 def _in_files(losses: list[_Losses]) -> Iterator[Cause]:

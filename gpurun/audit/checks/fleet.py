@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpurun.audit.causes import Cause, about, all_have, at_guard, grouped
 from gpurun.audit.index import ReportIndex
-from gpurun.audit.report import RAN, Case
+from gpurun.audit.report import Case
 from gpurun.base.words import listed
 from gpurun.hardware import architectures
 
@@ -16,7 +16,7 @@ def never_ran(index: ReportIndex) -> Iterator[Cause]:
     if not (report := index.report).fleet:
         return
     real = report.counting_machines
-    settled = {case.id for case in report.cases if case.verdict in RAN and real[case.machine]}
+    settled = {case.id for case in report.cases if case.did_work and real[case.machine]}
     settled.update(id for run in report.runs if run.sample for id in run.unselected)
     idle: dict[str, list[int]] = defaultdict(list)
     for position, case in enumerate(report.cases):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from gpurun.audit import rerun
 from gpurun.audit.causes import Cause, about, all_have
 from gpurun.audit.index import ReportIndex
-from gpurun.audit.report import RAN, Case, Kernel, KernelFault, distinct
+from gpurun.audit.report import Case, Kernel, KernelFault, distinct
 from gpurun.base.words import counted, first_line, listed
 from gpurun.worker.evidence import HIDES_TRITON
 from gpurun.worker.results import PASSES
@@ -84,7 +84,7 @@ def _judged(index: ReportIndex) -> list[Kernel]:
     blind: dict[str, set[str]] = {"triton": set(), "cuda": set()}  # test files
     for case in (case for case in report.cases if not report.machines[case.machine].simulated):
         reached[case.file].update(map(_file, case.own_kernels))
-        if not isinstance(case.kernels, list) and case.unseen != "graph" and (case.verdict in RAN or case.failed):
+        if not isinstance(case.kernels, list) and case.unseen != "graph" and (case.did_work or case.failed):
             for language in blind if case.unseen in (None, *HIDES_TRITON) else ["cuda"]:
                 blind[language].add(case.file)
 

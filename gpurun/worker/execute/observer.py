@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from .. import pytest_compat
+from ..job import Simulate
 from ..link import Link
 from ..probes.guard import GuardProbe, is_skip
 from ..probes.probe import Probe
@@ -27,7 +28,7 @@ class Observer:
         self._this_try: list[pytest.TestReport] = []  # as pytest made them
         self.earlier_tries: list[Result] = []
         self.saw_a_failure = False
-        self._guards = GuardProbe()
+        self._guards = GuardProbe(simulating=bool(link.job.settings.find(Simulate)))
         self.probes: list[Probe] = [self._guards]
 
     def foresee(self, item: pytest.Item) -> Result | None:

@@ -11,7 +11,7 @@ import pytest
 
 from .. import paths
 from ..guards import guard_location, trace
-from ..results import Result, bounded
+from ..results import Result, bounded, clipped
 from ..tagged import ByType
 
 _QUIET_OUTPUT = 2000  # of a case that did not fail
@@ -41,12 +41,19 @@ def of_case(reports: Sequence[Any]) -> Result:
 
 
 def deciding_report(reports: Sequence[Any]) -> Any:
-    """The one that says whether the case passed or skipped. If all its subtests skipped, so did the case."""
+    """The one that says whether the case passed or skipped.
+
+    If all its subtests skipped, so did the case. If one failed under an xfail mark, the mark was right.
+    """
     subtests, phases = _sort(reports)
     main = phases.get("call") or phases.get("setup")
     if subtests and all(report.skipped for report in subtests) and not (main and main.failed):
         return subtests[0]
-    return main
+    return next(filter(_failed_as_marked, subtests), main) if main and main.passed else main
+
+
+def _failed_as_marked(report: Any) -> bool:
+    return report.skipped and hasattr(report, "wasxfail") and not hasattr(report, "gpurun_guard")
 
 
 def _sort(reports: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -97,7 +104,7 @@ def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, s
     stack = guard_location.raised_at(error)
     own = [site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))]
     lines = traceback.format_exception_only(type(error), error)
-    message = next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0][:300]
+    message = clipped(next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0], 300)
     if isinstance(error, SyntaxError) and error.filename:
         return message, paths.shown(error.filename), error.lineno
     site = next(reversed(own or stack), None)
@@ -106,7 +113,7 @@ def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, s
 
 def _describe_failure(result: Result, failures: list[Any]) -> None:
     result.detail = bounded("\n\n".join(report.longreprtext for report in failures[:20]))
-    last_line = result.detail.strip().rpartition("\n")[2][:300]
+    last_line = clipped(result.detail.strip().rpartition("\n")[2], 300)
     result.message, result.file, result.line = getattr(failures[0], "gpurun_site", (last_line, None, None))
     if hasattr(failures[0].longrepr, "errorstring"):  # a fixture that does not exist
         result.message = failures[0].longrepr.errorstring.partition("\n")[0]

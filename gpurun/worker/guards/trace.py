@@ -13,6 +13,7 @@ import pytest
 from .. import paths, syntax
 from ..evidence import Form, GuardTrace
 from ..results import bounded
+from ..review import functions
 from . import declared, guard_location, liftable, origins
 from .guard_location import Site
 
@@ -68,9 +69,21 @@ def _from_stack(message: str, error: BaseException, stack: list[Site], item: pyt
     site = stack[-1]
     guard = at(site, message, "import" if raiser(error) == "importorskip" else "statement")
     own = [one for one in stack[:-1] if item and one.path == str(item.path)]
-    guard.via = str(own[-1]) if own else None
+    guard.via = str(own[-1]) if own else _decorator_that_holds(site, item)
     guard.unliftable = liftable.objection(guard.form, stack, item)
     return guard
+
+
+def _decorator_that_holds(guard: Site, item: pytest.Item | None) -> str | None:
+    """Its place on the test, for a guard that a decorator's wrapper meets before the body."""
+    written = functions.written_function(item)
+    if not written or not (test := functions.definition(code := written.function.__code__)):
+        return None
+    top = next((node for node in syntax.tree(guard.path).body if guard.line in syntax.span(node)), None)
+    used = (
+        one for one in test.decorator_list if syntax.last_name(getattr(one, "func", one)) == getattr(top, "name", 0)
+    )
+    return next((f"{paths.shown(code.co_filename)}:{one.lineno}" for one in used), None)
 
 
 def _only_skips(site: Site) -> bool:

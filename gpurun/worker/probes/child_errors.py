@@ -18,7 +18,7 @@ from ..evidence import ChildError
 from ..job import Job
 from ..link import Link
 from ..protocol import RunCases
-from ..results import PASSES, Result, bounded
+from ..results import PASSES, Result, bounded, clipped
 from .probe import Probe
 
 _UNCAUGHT = 1  # Python's exit code after an exception
@@ -48,7 +48,7 @@ class ChildErrorProbe(Probe):
     def __init__(self, link: Link) -> None:
         self._link = link
         self._died = self._asked = False
-        self._piped = ""
+        self._piped = ""  # the end of what the last child to fail wrote
 
     def begin(self, job: Job, order: RunCases) -> None:
         for module in ("popen_fork", "popen_forkserver"):
@@ -72,9 +72,9 @@ class ChildErrorProbe(Probe):
             multiprocessing.active_children()  # which learns the exit codes of those that nobody joined
         if not self._died or self._asked:
             return None
-        text = self._piped + (reports[-1].capstderr or self._end_of_the_log())
+        text = self._piped + (reports[-1].capstderr[-_LOG_BYTES:] or self._end_of_the_log())
         last = next(reversed(list(_TRACEBACK.finditer(text))), None)
-        return ChildError(last[1][:300], bounded(last[0].partition("\n")[2], 2000)) if last else None
+        return ChildError(clipped(last[1], 300), bounded(last[0].partition("\n")[2], 2000)) if last else None
 
     def _log_size(self) -> int:
         try:
@@ -116,9 +116,8 @@ class ChildErrorProbe(Probe):
         )
 
     def _note_text(self, text: object) -> None:
-        self._piped += (
-            text.decode(errors="replace") if isinstance(text, bytes) else text if isinstance(text, str) else ""
-        )
+        if self._died and isinstance(text, (bytes, str)) and _TRACEBACK.search(end := os.fsdecode(text[-_LOG_BYTES:])):
+            self._piped = end
 
     def _note_text_reader(self, text: object, frame: FrameType) -> None:
         self._asked |= bool(text) and self._died

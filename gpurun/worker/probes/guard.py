@@ -10,11 +10,14 @@ import pytest
 from ..evidence import NO_CHALLENGE, GuardTrace
 from ..execute import outcomes
 from ..guards import declared, trace
-from ..results import Result
+from ..results import PASSES, Result
 from .probe import Probe
 
 
 class GuardProbe(Probe):
+    def __init__(self, *, simulating: bool) -> None:
+        self._simulating = simulating  # then a subtest fails for want of the device
+
     def start(self, item: pytest.Item) -> None:
         declared.unittest_skips.clear()
 
@@ -26,11 +29,16 @@ class GuardProbe(Probe):
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> GuardTrace | None:
         report = outcomes.deciding_report(reports) if result.outcome != "passed" else None
+        in_part = not (report and report.skipped)
+        if in_part and (result.outcome in PASSES or self._simulating):
+            report = next((one for one in reports if hasattr(one, "gpurun_guard") and outcomes.is_subtest(one)), None)
         if report is None or not report.skipped:
             return None
         guard = GuardTrace(**traced) if (traced := getattr(report, "gpurun_guard", None)) else None
         if guard is None and not hasattr(report, "wasxfail"):
             guard = GuardTrace(outcomes.skip_message(report))
+        if guard:
+            guard.in_part = in_part
         if guard and item.get_closest_marker("no_challenge"):
             guard.unliftable = NO_CHALLENGE
         return guard

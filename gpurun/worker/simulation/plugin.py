@@ -37,6 +37,7 @@ class Simulation(Probe):
         self._by_mark: dict[int, tuple[pytest.Mark, GuardTrace, Simulated]] = {}
         self._doubtful_fixtures: dict[object, Simulated] = {}
         self._seen: Simulated | None = None
+        self._first_skip: Simulated | None = None  # subtests go on after one
         self._watch: BodyWatch | None = None
         gc.set_threshold(100_000)  # imports and syntax trees make many objects, and little garbage
         host.watch(machine)
@@ -91,7 +92,7 @@ class Simulation(Probe):
     # Following it to its guards
 
     def start(self, item: pytest.Item) -> None:
-        self._seen = self._watch = None
+        self._seen = self._first_skip = self._watch = None
         self._machine.in_case, self._machine.allocated = True, False
 
     @pytest.hookimpl(hookwrapper=True)
@@ -131,7 +132,7 @@ class Simulation(Probe):
         if error is None or report.when == "teardown" or (self._seen and self._seen.doubt):
             return
         if isinstance(error, skips.SKIPS):
-            self._seen = skips.of_skip(error, item)
+            self._seen = self._first_skip = self._first_skip or skips.of_skip(error, item)
         elif report.when == "setup":
             why = f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
             self._seen = skips.with_cause(Simulated(why), error, "broken")
@@ -149,6 +150,8 @@ class Simulation(Probe):
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Simulated:
         self._machine.in_case = False
+        if result.guard and self._first_skip:
+            return self._first_skip
         if result.guard or not result.began or (self._seen and self._seen.doubt):
             return self._seen or Simulated()
         if doubt := next(

@@ -25,7 +25,7 @@ _SKIPS += (unittest.TestCase.skipTest,)  # type: ignore[assignment]
 _MAY_BE_ANY = ("getfixturevalue",)  # it may run any fixture, and so any guard
 _MENTIONS_SKIPPING = re.compile(
     r"pytest\.(?:mark\.)?(?:skip|xfail|importorskip)|[sS]kipTest|getfixturevalue|from _?(?:pytest|unittest)\S* import"
-    r"|import pytest as|^\s+(?:from|import) .*test",
+    r"|TEST_SKIPS|import pytest as|^\s+(?:from|import) .*test",
     re.MULTILINE,
 )
 
@@ -81,8 +81,16 @@ def links(site: Site, statements: list[ast.AST]) -> Links:
             found.callees.extend(_skipping_namesakes(len(sys.modules)).get(name, ()))
         else:
             found.callees.extend(filter(_may_skip, inside))
+    found.guards.extend(dataclasses.replace(site, line=call.lineno) for call in _exits_that_skip(statements))
     found.callees.extend(filter(_may_skip, _chosen_by_name(site, statements)))
     return found
+
+
+def _exits_that_skip(statements: list[ast.AST]) -> Iterator[ast.Call]:
+    """A child process tells its parent to skip by its exit code: `sys.exit(TEST_SKIPS["no_cuda"].exit_code)`."""
+    calls = (node for node in syntax.walk(statements) if isinstance(node, ast.Call))
+    exits = (call for call in calls if syntax.called_name(call) == "exit")
+    return (call for call in exits if syntax.SKIP_WORDS.search(ast.unparse(call)))
 
 
 def _chosen_by_name(site: Site, statements: list[ast.AST]) -> Iterator[Callee]:

@@ -10,10 +10,11 @@ from typing import Any
 from ... import imports
 from .. import influences
 from ..device import SimulatedMachine
-from . import cupy, jax, numba, pynvml, torch, triton
+from . import cupy, jax, numba, pynvml, torch, torch_ranks, triton
 
 ADAPTERS = {
     "torch": torch.adapt,
+    "torch.testing._internal.common_distributed": torch_ranks.adapt,
     "pynvml": pynvml.adapt,
     "jax": jax.adapt,
     "cupy": cupy.adapt,
