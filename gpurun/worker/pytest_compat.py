@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.assertion import rewrite
 from _pytest.compat import NOTSET
 from _pytest.nodes import Node
 from _pytest.outcomes import OutcomeException
@@ -104,12 +102,3 @@ def has_made_basetemp(config: pytest.Config) -> bool:
 def is_imported(module: pytest.Module) -> bool:
     """Asking for `obj` would import it."""
     return vars(module).get("_obj") is not None
-
-
-def rewrite_asserts(tree: ast.Module, source: bytes, path: str, config: pytest.Config) -> None:
-    """As pytest does on importing a test file."""
-    rewrite.rewrite_asserts(tree, source, path, config)
-
-
-def has_rewritten_asserts(namespace: Mapping[str, Any]) -> bool:
-    return "@pytest_ar" in namespace

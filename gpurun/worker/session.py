@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import children, cuda, hooks, streams
+from . import children, cuda, dynamo, hooks, streams
 from .collect import facts
 from .collect.catalogue import Catalogue
 from .collect.collection import Collection
@@ -78,6 +78,7 @@ class WorkerSession:
             self._observer.probes.append(SanitizerProbe(link.path(sanitizer.LOG)))
 
     def run(self) -> None:
+        dynamo.hide_the_worker()
         main = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
         sys.argv = [main, *overrides.command_line(self._collection.arguments, self._link.job.tests.args)]
         try:

@@ -14,7 +14,8 @@ from typing import Union
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Definition = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 SKIP_WORDS = re.compile(r"skip|xfail", re.IGNORECASE)
-_EXITS = (ast.Return, ast.Continue, ast.Break, ast.Raise)
+JUMPS = (ast.Return, ast.Continue, ast.Break)
+_EXITS = (*JUMPS, ast.Raise)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 

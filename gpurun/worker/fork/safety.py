@@ -12,12 +12,11 @@ import stat
 import threading
 from pathlib import Path
 
-from .. import cuda, paths, streams
+from .. import cuda, paths, streams, threads
 from ..link import Link
 from . import forking, inheritance
 
-# Threads that a child does not miss: by the module that started them, or by their native name.
-_IDLE_MODULES = ("pytest_rerunfailures", "tqdm")
+# Native threads that a child does not miss.
 _IDLE_NATIVE = ("jemalloc_bg_thd",)
 _NVML_THREAD = "cuda0"  # CUDA's has the same name, and is an obstacle anyway
 
@@ -48,12 +47,10 @@ def _shared_memory() -> str | None:
 
 
 def _threads() -> str | None:
-    known: set[int | None] = {os.getpid()}  # in a fork, the main thread's native_id may be its parent's
-    for thread in threading.enumerate():
-        known.add(thread.native_id)
-        origin = getattr(getattr(thread, "_target", None) or thread, "__module__", None) or ""
-        if thread is not threading.main_thread() and not origin.startswith(_IDLE_MODULES):
-            return f"the thread {thread.name!r} was started during collection"
+    if thread := threads.working():
+        return f"the thread {thread.name!r} was started during collection"
+    # In a fork, the main thread's native_id may be its parent's.
+    known = {os.getpid(), *(thread.native_id for thread in threading.enumerate())}
     # Pools that are safe to fork, such as OpenBLAS's, end their threads before one.
     if not (pid := forking.fork()):
         os._exit(0)

@@ -41,15 +41,15 @@ _gate = _Gate()
 
 
 def _compile_without(tree: ast.Module, path: str, line: int) -> CodeType:
-    put_behind_gate(tree, line)
+    _put_behind_gate(tree, line)
     return compile(tree, path, "exec", dont_inherit=True)
 
 
-def is_lifted(code: CodeType) -> bool:
+def _is_lifted(code: CodeType) -> bool:
     return any(_GATE in inner.co_names for inner in nested(code))
 
 
-def put_behind_gate(tree: ast.Module, line: int) -> None:
+def _put_behind_gate(tree: ast.Module, line: int) -> None:
     """Makes the guard `if gate(): guard`. Deleting it could change what closures hold."""
     setattr(builtins, _GATE, _gate)
     step = syntax.trail(tree, line)[0]
@@ -92,7 +92,7 @@ def lift_on_import(lift: Lift) -> None:
 
 def _lift_statement(path: str, line: int) -> None:
     module = _compile_without(only_around(syntax.tree(path), line), path, line)
-    lifted = {signature(code): code for code in nested(module) if is_lifted(code)}
+    lifted = {signature(code): code for code in nested(module) if _is_lifted(code)}
     for function in _functions_in(path):
         function.__code__ = lifted.get(signature(function.__code__), function.__code__)
 

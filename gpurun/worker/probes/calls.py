@@ -14,12 +14,11 @@ from typing import Any
 
 import pytest
 
+from .. import monitoring
 from ..code import WRAPPED, layers
 from ..evidence import Calls
 from ..results import Facts, Result
 from .probe import Probe
-
-_monitoring: Any = getattr(sys, "monitoring", None)
 
 
 class CallProbe(Probe):
@@ -29,7 +28,7 @@ class CallProbe(Probe):
         self._watched: set[int] = set()  # by id, since two functions' code may compare equal
         self._entered: set[int] = set()
         self._called: list[str] = []
-        if not _monitoring:
+        if not monitoring.API:
             threading.setprofile(self._profile)  # from the start, for threads that outlive a case
 
     def collected(self, facts: Facts) -> None:
@@ -41,13 +40,11 @@ class CallProbe(Probe):
             except (Exception, pytest.skip.Exception) as error:
                 facts.unimportable[target] = f"its module cannot be imported: {error}"
         self._watched = set(map(id, self._codes.values()))
-        if self._codes and _monitoring:
-            tool = next(number for number in (4, 3, 5, 2, 0) if _monitoring.get_tool(number) is None)
-            _monitoring.use_tool_id(tool, "gpurun")
-            start = _monitoring.events.PY_START
-            _monitoring.register_callback(tool, start, lambda code, offset: self._entered.add(id(code)))
+        if self._codes and monitoring.API:
+            tool, start = monitoring.tool("calls"), monitoring.API.events.PY_START
+            monitoring.API.register_callback(tool, start, lambda code, offset: self._entered.add(id(code)))
             for code in self._codes.values():
-                _monitoring.set_local_events(tool, code, start)
+                monitoring.API.set_local_events(tool, code, start)
 
     def _profile(self, frame: FrameType, event: str, argument: object) -> None:
         if event == "call" and id(frame.f_code) in self._watched:
@@ -60,12 +57,12 @@ class CallProbe(Probe):
     def calling(self, item: pytest.Item) -> Iterator[None]:
         self._entered.clear()
         previous = sys.getprofile()
-        if not _monitoring:
+        if not monitoring.API:
             sys.setprofile(self._profile)
         try:
             yield
         finally:
-            if not _monitoring:
+            if not monitoring.API:
                 sys.setprofile(previous)
             self._called = [target for target, code in self._codes.items() if id(code) in self._entered]
 

@@ -30,7 +30,9 @@ class ChallengeProbe(Probe):
         follower, is_first, self._reached = self._follower, not self._reached, True
         if is_first and follower.flagged and follower.checked:
             test = follower.flagged[0]
-            lines = (line for frame, line in traceback.walk_stack(sys._getframe()) if frame.f_code is test.copy)
+            lines = (
+                line for frame, line in traceback.walk_stack(sys._getframe()) if frame.f_code is test.routes[0].code
+            )
             self._checked_before = checks.outline_of(test.callee).last_line <= next(lines, sys.maxsize)
             for one in follower.flagged:
                 follower.board.is_set[one.flags.checked] = 0
@@ -49,6 +51,6 @@ class ChallengeProbe(Probe):
         outline = checks.outline_of(follower.body.callee) if follower.body and follower.body.callee else None
         if not outline or not outline.has_checks:
             return False
-        if follower.flagged is None:
+        if follower.is_unsure and not follower.checked:
             return not outline.is_certain
         return not follower.checked and not follower.unseen_children

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import inspect
 import re
 from collections.abc import Sequence
 from typing import get_args
@@ -13,9 +12,11 @@ from typing import get_args
 import pytest
 
 from .. import children, paths, syntax
+from ..code import Callee
 from ..evidence import Detour, Unchecked
 from ..flags.board import FlagBoard, Flagged
 from ..flags.child_bodies import ChildBodies
+from ..flags.watching import Watch
 from ..job import Job, Lift
 from ..link import Link
 from ..protocol import RunCases
@@ -25,12 +26,11 @@ from ..review.functions import Body
 from .probe import Probe
 
 _COMPILES = re.compile(r"compile|jit|script|dynamo|optimize|trace")
-_DEFERRED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _NOTHING = contextlib.nullcontext()
 
 
 class CheckProbe(Probe):
-    """Most tests cannot pass without a check, as their source shows. Those run exactly as they are."""
+    """Most tests cannot pass without a check, as their source shows. Those are not watched at all."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -38,41 +38,60 @@ class CheckProbe(Probe):
         self._running_bodies: set[object] = set()  # wrappers that have been seen to run one in a child
         self.body: Body | None = None
         self.flagged: list[Flagged] | None = None  # None unless this case is being followed
+        self._watch: Watch | None = None
         children.watch()
 
     def begin(self, job: Job, order: RunCases) -> None:
-        self._lift = job.settings.find(Lift)
-        self.board, self._child_bodies = FlagBoard(self._lift), ChildBodies(self._link.path("bodies"))
+        self._is_lifted = bool(job.settings.find(Lift))
+        self.board, self._child_bodies = FlagBoard(), ChildBodies(self._link.path("bodies"))
 
     def start(self, item: pytest.Item) -> None:
-        self.body = self.flagged = None
+        self.body = self.flagged = self._watch = None
         with functions.giving_up():
             if body := functions.body_of(item):
                 if body not in self._prepared:
                     self._prepared[body] = None
-                    self._prepared[body] = self._prepare(body, item.config)
+                    self._prepared[body] = self._prepare(body)
                 self.body, self.flagged = body, self._prepared[body]
         if self.flagged is not None:
             self._had_a_child, self._unforked = children.any_alive(), children.started - children.forked
 
-    def _prepare(self, body: Body, config: pytest.Config) -> list[Flagged] | None:
+    def _prepare(self, body: Body) -> list[Flagged] | None:
         if not body.callee:
             return []
-        outline = checks.outline_of(body.callee)
-        if not (body.wrapped or _is_deferred(body) or self._lift or (outline.has_checks and not outline.is_certain)):
+        if not (body.wrapped or _is_deferred(body) or self._is_lifted or _may_miss_its_checks(body.callee)):
             return None
         if any(_COMPILES.search(ast.unparse(getattr(one, "func", one))) for one in body.node.decorator_list):
             return None
-        return self.board.prepare(body.callee, config)
+        return self.board.prepare(body.callee)
 
     def calling(self, item: pytest.Item) -> contextlib.AbstractContextManager[object]:
         if self.flagged is None or not self.body:
             return _NOTHING
-        stack = contextlib.ExitStack()
-        stack.enter_context(self.board.following(self.flagged))
-        watches = self.body.wrapped and _wrapper(item) not in self._running_bodies
+        stack, watches = contextlib.ExitStack(), self.body.wrapped and _wrapper(item) not in self._running_bodies
+        self._watch = self.board.watch(self.flagged, self._settling(self.flagged).__contains__)
         stack.enter_context(self._child_bodies.watching(self.body.name, lambda: watches and not self.began))
+        stack.enter_context(self._watch.watching())
         return stack
+
+    def _settling(self, flagged: list[Flagged]) -> set[int]:
+        """The flags after which nothing could make this a pass that checked nothing."""
+        if self._is_lifted or not flagged:  # what comes before the lifted guard may not count
+            return set()
+        if not _may_miss_its_checks(flagged[0].callee):
+            return {flagged[0].flags.began}
+        return {number for one in flagged for number in (one.flags.checked, one.flags.doubtful, one.flags.smoke)}
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether a check may have been completed out of sight."""
+        if self.flagged is None or not self._watch or self._watch.was_displaced or self.board.gave_up:
+            return True
+        if not self.began:
+            return self._watch.misses_threads
+        is_set, (test, *helpers) = self.board.is_set, self.flagged
+        arrived = is_set[test.flags.inner_began] or any(is_set[one.flags.began] for one in helpers)
+        return bool(is_set[test.flags.delegated] and not arrived)  # as when torch.compile has run it
 
     @property
     def began(self) -> bool:
@@ -87,7 +106,7 @@ class CheckProbe(Probe):
         return self._had_a_child + children.started - children.forked - self._unforked
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Unchecked | None:
-        if self.flagged is None or not self.body or result.outcome not in PASSES or self.checked:
+        if self.flagged is None or not self.body or result.outcome not in PASSES or self.checked or self.is_unsure:
             return None
         if self.began:
             return None if self.unseen_children else self._detour(self.flagged)
@@ -101,7 +120,7 @@ class CheckProbe(Probe):
         if any(is_set[one.flags.smoke] or is_set[one.flags.doubtful] for one in flagged):
             return None
         taken = [
-            (one.original.co_filename, bypass)
+            (one.callee.function.__code__.co_filename, bypass)
             for one in flagged
             for bypass in one.flags.bypasses
             if is_set[bypass.taken] and not (bypass.unless is not None and is_set[bypass.unless])
@@ -117,9 +136,13 @@ class CheckProbe(Probe):
         )
 
 
+def _may_miss_its_checks(test: Callee) -> bool:
+    outline = checks.outline_of(test)
+    return outline.has_checks and not outline.is_certain
+
+
 def _is_deferred(body: Body) -> bool:
-    """Calling a generator or a coroutine runs none of it."""
-    return bool(body.callee and body.callee.function.__code__.co_flags & _DEFERRED)
+    return bool(body.callee and body.callee.function.__code__.co_flags & functions.DEFERRED)
 
 
 def _wrapper(item: pytest.Item) -> object:

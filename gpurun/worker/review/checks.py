@@ -14,7 +14,6 @@ from . import check_names, functions, predicates
 Position = tuple[int, int]
 _HANDS_OVER = re.compile(r"Thread|Process|spawn|start_processes|submit|(star)?map|apply(_async)?|run(_until_complete)?")
 _MEASURES = re.compile(r"err|diff|tol\b|mismatch|close|equal|fail", re.IGNORECASE)
-_LEAVING = (ast.Return, ast.Continue, ast.Break)
 _COMPLAINTS = re.compile(r"w|rec(ord(ed|s)?|warn)?|(\w*_)?(warn(ing)?s|errors|failures)")
 
 
@@ -153,7 +152,7 @@ class _Reader:
                     return True
             elif isinstance(node, ast.If) and all(map(self._reaches_a_check, (node.body, node.orelse))):
                 return True
-            if any(isinstance(one, _LEAVING) for one in (node, *syntax.statements(node))):
+            if any(isinstance(one, syntax.JUMPS) for one in (node, *syntax.statements(node))):
                 return False
         return None
 

@@ -20,6 +20,7 @@ from ..code import Callee
 from ..guards.guard_location import Site
 from ..pytest_compat import OutcomeException
 
+DEFERRED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR  # a call runs none of it
 _OF_TESTS = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.py$|conftest\.py$)")
 
 
