@@ -18,6 +18,8 @@ from gpurun.plan.model import Plan
 from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Selection
 
+_MOST_SUMMARIES = 100
+
 
 @dataclass(frozen=True)
 class Occasion:
@@ -60,6 +62,7 @@ def describe_run(occasion: Occasion, plan: Plan, seen: Observations, guards: Seq
         problems=seen.problems,
         notes=[*_about_the_share(selection, plan), *seen.notes],
         coverage=(seen.coverage.text.strip() or None) if seen.coverage else None,
+        summaries=_summaries(seen),
         session_failures=_session_failures(plan, seen) if occasion.command in ("run", "audit") else [],
         required=occasion.required if plan.machine.gpus else None,
         without_cuda=bool(occasion.required) and _was_without_cuda(seen),
@@ -97,6 +100,12 @@ def _session_failures(plan: Plan, seen: Observations) -> list[SessionFailure]:
         for variant, sessions in seen.sessions.items()
         for one in sessions.failures(had_cases=variant in with_cases)
     ]
+
+
+def _summaries(seen: Observations) -> list[str]:
+    """A suite may have a worker for each case."""
+    groups = (texts for sessions in seen.sessions.values() for texts in sessions.summaries.values())
+    return list(dict.fromkeys(text for texts in groups for text in texts))[:_MOST_SUMMARIES]
 
 
 def _was_without_cuda(seen: Observations) -> bool:

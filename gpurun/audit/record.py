@@ -109,6 +109,7 @@ def _case(
     if result and result.guard and occasion.challenge:
         challenge, note = verdicts.challenged(result, challenge_results(attempts))
     decision = verdicts.decide(planned, result, challenge, occasion.command, today)
+    why = decision.why or (verdicts.why_left_alone(note) if decision.verdict == "undetermined" else None)
     case = Case(
         id=planned.id,
         suite=planned.variant.suite.name,
@@ -125,7 +126,7 @@ def _case(
         extent=planned.extent,
         line=planned.function.line if planned.function else None,
         rules=tuple(positions[rule] for rule in decision.rules) if decision.rules else (),
-        why=decision.why,
+        why=why,
         added_by=planned.added_by,
         ignored=planned.ignored,
         kernels=None,

@@ -354,6 +354,7 @@ class Run(msgspec.Struct, omit_defaults=True):
     problems: list[str] = []
     notes: list[str] = []
     coverage: str | None = None
+    summaries: list[str] = []  # that pytest's plugins printed
     session_failures: list[SessionFailure] = []
     warning_limits: list[WarningLimit] = []
     flaws: list[CaselessFlaw] = []

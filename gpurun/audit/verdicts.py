@@ -10,7 +10,7 @@ from gpurun.base.words import listed
 from gpurun.kernels import names
 from gpurun.matrix.rules import Rule, RuleKind
 from gpurun.plan.model import PlannedCase
-from gpurun.worker.evidence import Calls, Inconclusive, Launches
+from gpurun.worker.evidence import HARMS, WAITS, Calls, Inconclusive, Launches
 from gpurun.worker.results import FAILURES, PASSES, Result
 
 
@@ -111,12 +111,19 @@ def challenged(result: Result, reruns: Sequence[Result | None]) -> tuple[Challen
     return "failed", f"Without its guard: {rerun.message or 'it fails, as it is marked to'}"
 
 
+def why_left_alone(note: str | None) -> str | None:
+    """From what `challenged` has said, if the guard was not lifted for safety's sake."""
+    objection = (note or "").partition(": ")[2].removesuffix(".")
+    return f"their guard was left alone, because {objection}" if objection.startswith((WAITS, HARMS)) else None
+
+
 def _telling(reruns: Sequence[Result]) -> Result:
-    """A file's guard was needless only if some of its cases pass and none fails."""
+    """A file's guard was needless only if some of its cases pass and none fails or does harm."""
     failed = [result for result in reruns if result.outcome in FAILURES]
     passed = [
         result
         for result in reruns
         if result.outcome in PASSES and not (result.guard or result.evidence.find(Inconclusive))
     ]
-    return (failed or passed or reruns)[0]
+    harmful = [one for one in reruns if (one.evidence.find(Inconclusive) or Inconclusive("")).why.startswith(HARMS)]
+    return (harmful or failed or passed or reruns)[0]

@@ -46,6 +46,7 @@ def _run_here(command: Command, request: Request, matrices: list[Matrix]) -> int
     outputs, baseline = Outputs(request), inputs.baseline(request)
     state = State(Path(files.portable(request.state_dir)))
     state.refuse_if_foreign()
+    state.claim()
     pipeline = _pipeline(command, request, matrices, outputs, state)
     selected = (
         variant

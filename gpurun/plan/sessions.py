@@ -30,6 +30,7 @@ class Sessions:
 
     warnings: Counter[WarningKey] = field(default_factory=Counter)
     without_cuda: bool = True  # as far as they have ended
+    summaries: dict[str, list[str]] = field(default_factory=dict)  # of plugins, by their file
     _failures: dict[bool, dict[object, Result]] = field(default_factory=dict)  # by whether the session was idle
 
     def add(self, end: SessionEnd) -> None:
@@ -38,6 +39,11 @@ class Sessions:
         failures = self._failures.setdefault(end.idle, {})
         if failure := end.failure:
             failures.setdefault((failure.file, failure.line) if failure.line else failure.message, failure)
+
+    def add_summaries(self, summaries: dict[str, str], *, of_all_cases: bool) -> None:
+        """The controller's take the place of those that each worker gave for its share."""
+        for source, text in summaries.items():
+            self.summaries[source] = [text] if of_all_cases else [*self.summaries.get(source, ()), text]
 
     def failures(self, *, had_cases: bool) -> list[Result]:
         """A hook may well fail a session that ran nothing. That counts only if no other can speak for the cases."""

@@ -18,7 +18,10 @@ from gpurun.schedule.placement import Need, Taken
 from gpurun.worker.job import (
     CollectionSpec,
     Company,
+    Control,
+    FindSwitches,
     Job,
+    OneOfMany,
     Preload,
     RecordLaunches,
     Role,
@@ -53,6 +56,8 @@ class WorkerOptions:
     jobs: Jobs | None = None  # this and `python` override the suites' own
     python: str | None = None
     collect_only: bool = False
+    resume: bool = False
+    challenge: bool = False
     taken: Taken = field(default_factory=dict)
     without_rules: bool = False  # a simulation is to find faults that no rule describes
 
@@ -62,7 +67,7 @@ class WorkerCommand:
         self.machine, self._selection, self._options = machine, selection, options
         self.taken, self._automatic_jobs = options.taken, host.automatic_jobs(machine, options.taken)
         self.has_exclusive_gpus = not machine.simulated and any(gpu.exclusive for gpu in machine.gpus)
-        self._seed = secrets.randbits(31)
+        self._seed, self._run_id = secrets.randbits(31), secrets.token_hex(16)
         self._avoid: dict[Variant, list[str]] = {}  # one list for all of a variant's jobs
 
     @property
@@ -105,12 +110,20 @@ class WorkerCommand:
             only=kind.isolated,
         )
         job = Job(tests, role, self._company(variant, role), ByType.of(*settings), str(variant))
+        job.writes_files = self.runs_for_real and not job.is_throwaway and role not in ("survey", "coverage")
+        job.resumes = self._options.resume
+        if role == "controller":
+            job.settings.add(Control(self.jobs(suite), self._run_id))
+        elif job.company == "shared" and self.runs_for_real and role != "coverage":
+            job.settings.add(OneOfMany(0, self.jobs(suite), self._run_id))
         calls = (rule for rule in suite.rules if rule.kind is RuleKind.CALLS)
         targets = [name for rule in calls for name in rule.required + rule.forbidden]
         if self.machine.simulated:
             job.settings.add(self._simulation(kind))
         elif targets and not job.is_throwaway:
             job.settings.add(WatchCalls(targets))
+        if self._options.challenge:
+            job.settings.add(FindSwitches())
         if suite.records_launches and self.runs_for_real:
             job.settings.add(RecordLaunches())
         if self.sanitizes(suite) and role == "worker":
@@ -141,7 +154,7 @@ class WorkerCommand:
         )
 
     def _company(self, variant: Variant, role: Role) -> Company:
-        if self.has_ranks(variant) and role != "coverage":
+        if self.has_ranks(variant) and role not in ("coverage", "controller"):
             return "ranks"
         return "alone" if self.jobs(variant.suite) == 1 else "shared"
 

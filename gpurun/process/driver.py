@@ -30,6 +30,8 @@ _TICK_SECONDS = 0.25
 class CaseKeeper(Protocol):
     def conclude(self, case: PlannedCase, attempts: list[Attempt]) -> None: ...
 
+    def note(self, case: PlannedCase, attempts: list[Attempt], *, is_void: bool) -> None: ...
+
     def plan_added(self, creator: PlannedCase, found: Found) -> list[Task]:
         """The tasks for cases that `creator` added to pytest's session as it ran."""
 
@@ -79,6 +81,8 @@ class _Driver:
         match action:
             case messages.Conclude():
                 self._keeper.conclude(action.case, action.attempts)
+            case messages.Note():
+                self._keeper.note(action.case, action.attempts, is_void=action.is_void)
             case messages.Send():
                 self._processes[action.worker].send(action.order)
             case messages.PlanAdded():
@@ -98,6 +102,7 @@ class _Driver:
                 self._pool.stop_forking(action.variant, "CUDA did not work in a forked worker")
             case messages.ReleaseIdle(needed=needed):
                 self._pool.release(keep=lambda kind: (kind.variant, kind.gpus) in needed)
+                self._pool.controllers.finish(keep={variant for variant, _ in needed})
             case messages.ReleaseSpares():
                 self._pool.release_spares()
 

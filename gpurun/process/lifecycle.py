@@ -3,13 +3,13 @@
 import asyncio
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from gpurun.base.errors import GpurunError, IncompleteError, InputError
 from gpurun.matrix.suite import Suite
 from gpurun.process import postmortem
 from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
-from gpurun.worker.protocol import Aborted, Ready, Refused, Stop
+from gpurun.worker.protocol import Aborted, NeedsController, Ready, Refused, Stop, WorkerInputs
 from gpurun.worker.results import Result
 
 Listener = Callable[[object], None]
@@ -30,8 +30,13 @@ def collection_timeout(suite: Suite) -> float:
     return max(suite.timeout, 600)
 
 
-async def await_ready(process: WorkerProcess, suite: Suite, listen: Listener | None = None) -> WorkerProcess:
-    """`listen` hears what its first rank says meanwhile."""
+async def await_ready(
+    process: WorkerProcess,
+    suite: Suite,
+    listen: Listener | None = None,
+    inputs: Callable[[], Awaitable[WorkerInputs]] | None = None,
+) -> WorkerProcess:
+    """`listen` hears what its first rank says meanwhile. `inputs` starts its controller, if it asks for that."""
     deadline, ready = time.monotonic() + collection_timeout(suite), 0
     try:
         while ready < process.size:
@@ -46,6 +51,8 @@ async def await_ready(process: WorkerProcess, suite: Suite, listen: Listener | N
                 case Ended() | Overdue():
                     await process.dump_stacks()
                     raise StartFailure(process, rank, event)
+                case NeedsController() if inputs:
+                    process.send(await inputs())
                 case Ready():
                     process.obstacle, ready = event.obstacle, ready + 1
             if listen and rank == 0:

@@ -16,6 +16,7 @@ from gpurun.plan.variants import Variant
 from gpurun.process import lifecycle
 from gpurun.process.command import WorkerCommand, WorkerKind
 from gpurun.process.concurrency import cancel, together
+from gpurun.process.controllers import Controllers
 from gpurun.process.lifecycle import Listener, StartFailure, await_ready
 from gpurun.process.transport import Transport
 from gpurun.process.worker_process import WorkerProcess
@@ -46,6 +47,7 @@ class WorkerPool:
         self._idle: dict[WorkerKind, _IdleProcesses] = defaultdict(_IdleProcesses)
         self._retiring: list[asyncio.Task[None]] = []
         self._preloading = asyncio.Lock()
+        self.controllers = Controllers(transport, command, self.dismiss)
 
     def may_fork(self, variant: Variant) -> bool:
         forks = variant.suite.fork and not self.command.sanitizes(variant.suite)  # the tool keeps one log for a process
@@ -84,7 +86,7 @@ class WorkerPool:
         process = (
             self.transport.fork(parent, job) if parent else self.transport.start(job, *self.command.line(kind, job))
         )
-        await await_ready(process, kind.variant.suite, listen)
+        await await_ready(process, kind.variant.suite, listen, lambda: self.controllers.inputs(kind.variant))
         if process.obstacle:
             self.stop_forking(kind.variant, process.obstacle)
         return process
@@ -93,7 +95,7 @@ class WorkerPool:
         """Takes in a process that has collected, as the template or else as the next worker."""
         if process.job.role == "template" and not process.obstacle:
             _log.debug("%s is safe to fork, and is the template of %s", process, kind)
-            self._idle[kind].template = process
+            self._idle[kind].template, process.runs_no_case = process, True
         else:
             self._idle[kind].spares.append(spare := asyncio.get_running_loop().create_future())
             spare.set_result(process)
@@ -132,7 +134,7 @@ class WorkerPool:
 
     async def close(self) -> None:
         self.release(keep=lambda _: False)
-        await asyncio.gather(*self._retiring, return_exceptions=True)
+        await asyncio.gather(*self._retiring, self.controllers.close(), return_exceptions=True)
 
     async def _template(self, kind: WorkerKind) -> WorkerProcess | None:
         idle = self._idle[kind]
@@ -148,6 +150,7 @@ class WorkerPool:
             if not idle.preloaded or idle.preloaded.ended.done():
                 job = self.command.job(kind, "preloader", self.command.preload(suite))
                 idle.preloaded = await await_ready(self.transport.start(job, *self.command.line(kind, job)), suite)
+                idle.preloaded.runs_no_case = True
         return None if idle.preloaded.obstacle else idle.preloaded
 
     def _retire(

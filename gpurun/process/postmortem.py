@@ -6,7 +6,9 @@ import signal
 
 from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
 from gpurun.worker import protocol
+from gpurun.worker.evidence import HARMS, Inconclusive
 from gpurun.worker.results import Result, bounded
+from gpurun.worker.tagged import ByType
 
 _STACKS = re.compile(r"^.*Fatal Python error|^(?:Current thread|Thread) 0x|^Stack \(", re.MULTILINE)
 _MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(protocol.__file__))})')
@@ -15,6 +17,8 @@ _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
 def examine(process: WorkerProcess, rank: int, event: Ended | Overdue, timeout: float) -> Result:
+    if harm := next(filter(None, (process.read(protocol.HARM, one) for one in range(process.size))), None):
+        return Result("not_run", evidence=ByType.of(Inconclusive(f"{HARMS} {harm}")))
     if isinstance(event, Overdue):
         result = Result("timeout", message=f"It did not finish within {timeout:g} s.")
     else:

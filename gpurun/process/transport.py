@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import os
@@ -13,8 +14,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -22,21 +24,23 @@ import msgspec
 from gpurun.base import masking
 from gpurun.base.errors import IncompleteError
 from gpurun.base.words import shortened
-from gpurun.process import watchdog
+from gpurun.process import system_calls, watchdog
 from gpurun.process.decoding import decoder
 from gpurun.process.worker_process import Ended, Interrupted, WorkerProcess
 from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker import protocol
-from gpurun.worker.job import Job
-from gpurun.worker.protocol import MARKER, Exited, Exported, Fork, Hello, Imported, SessionEnded
-
-RunMessage = Imported | SessionEnded
+from gpurun.worker.harm import Harm
+from gpurun.worker.job import Job, OneOfMany
+from gpurun.worker.protocol import MARKER, Confined, Exited, Exported, Fork, Hello, SessionEnded
+from gpurun.worker.tagged import ByType
+from gpurun.worker.user_files import UserFiles
 
 _log = logging.getLogger(__name__)
 _BOOT = str(Path(protocol.__file__).with_name("boot.py"))
 _DECODERS = {kind.__name__.encode(): decoder(kind) for kind in protocol.FROM_WORKER}
 _BATCHING = 0.005  # waking for each event of a quick case would cost more than the case
 _LONGEST_SOCKET_FOLDER = 70
+_ROOM_FOR_A_DESCRIPTOR = socket.CMSG_LEN(4)
 
 
 @dataclass(eq=False)
@@ -47,10 +51,11 @@ class _Connection:
     unread: bytes = b""
     worker: WorkerProcess | None = None
     rank: int = 0
+    descriptors: list[int] = field(default_factory=list)  # that it has passed
 
 
 class Transport:
-    def __init__(self, take_notice: Callable[[Job, RunMessage], None]) -> None:
+    def __init__(self, take_notice: Callable[[Job, SessionEnded], None]) -> None:
         """Notices are for the run as a whole, whoever else is listening to their worker."""
         self.take_notice = take_notice
         self._loop = asyncio.get_running_loop()
@@ -58,6 +63,7 @@ class Transport:
         self._numbers = itertools.count(1)
         self._workers: dict[str, WorkerProcess] = {}
         self._connections: set[_Connection] = set()
+        self._started, self._made_by_challenges = time.time(), set[str]()
         self.interruption: asyncio.Future[None] = self._loop.create_future()
         first_mark = (secrets.randbits(30) + 2**30) << 32
         self._marks = range(first_mark, first_mark + 2**32)
@@ -135,9 +141,17 @@ class Transport:
             raise Interrupted
         number = next(self._numbers)
         job = replace(job, name=f"{self._token}-{number}", mark=self._marks[number], folder=self.folder)
+        if place := job.settings.find(OneOfMany):
+            job.settings = ByType.of(*job.settings.values(), replace(place, number=self._free_number()))
         self._workers[job.name] = WorkerProcess(job, parent=parent)
         _log.debug("%s has the job %s", self._workers[job.name], job)
         return self._workers[job.name]
+
+    def _free_number(self) -> int:
+        """The lowest, since a suite may choose a GPU or a port by it."""
+        places = (one.job.settings.find(OneOfMany) for one in self._workers.values() if not one.runs_no_case)
+        taken = {place.number for place in places if place}
+        return next(number for number in itertools.count() if number not in taken)
 
     def _await_exit(self, worker: WorkerProcess, process: subprocess.Popen[bytes]) -> None:
         status = process.wait()
@@ -183,8 +197,11 @@ class Transport:
             self._loop.call_later(_BATCHING, self._listen, connection)
 
     def _read(self, connection: _Connection) -> bool:
+        if connection not in self._connections:
+            return False
         try:
-            data = connection.socket.recv(1 << 20, socket.MSG_DONTWAIT) if connection in self._connections else None
+            data, attached, *_ = connection.socket.recvmsg(1 << 20, _ROOM_FOR_A_DESCRIPTOR, socket.MSG_DONTWAIT)
+            connection.descriptors += [int.from_bytes(number[:4], sys.byteorder) for _, _, number in attached]
         except BlockingIOError:
             return False
         except OSError:
@@ -217,11 +234,15 @@ class Transport:
                 self._hang_up(connection)
         elif isinstance(event, Exported):
             masking.learn(event.variables)
+        elif isinstance(event, Confined) and (worker := connection.worker):
+            files = UserFiles(event.own_folders, event.disposable_folders, self._started, self._made_by_challenges)
+            stop = functools.partial(worker.stop_for_harm, connection.rank)
+            system_calls.judge(connection.descriptors.pop(), Harm(worker.job.tests.root, files), stop)
         elif isinstance(event, Exited):
             if child := self._workers.get(event.name):
                 self._loop.call_soon(self._end, child, event.status)
         elif connection.worker:
-            if isinstance(event, (Imported, SessionEnded)):
+            if isinstance(event, SessionEnded):
                 self.take_notice(connection.worker.job, event)
             connection.worker.post(connection.rank, event)
 

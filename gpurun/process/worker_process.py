@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import os
+import signal
 import socket
 import time
 from collections import deque
@@ -18,7 +19,7 @@ from gpurun.base.words import shortened
 from gpurun.process import watchdog
 from gpurun.schedule.messages import ALL_RANKS
 from gpurun.worker.job import Job
-from gpurun.worker.protocol import MARKER, STACK_SIGNAL, Fork, Hello, RunCases, SessionEnded, Started, Stop, Want
+from gpurun.worker.protocol import HARM, MARKER, STACK_SIGNAL, Fork, Hello, Order, RunCases, SessionEnded, Started, Want
 from gpurun.worker.results import TEXT_LIMIT
 
 _log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class WorkerProcess:
         self.ended: asyncio.Future[int | None] = asyncio.get_running_loop().create_future()
         self.obstacle: str | None = None  # to forking it
         self.has_ended_its_session = False
+        self.runs_no_case = False  # others are forked from it
         self._backlog = 0  # cases that it was sent and has not started
         self._listener: Callable[[int, object], None] | None = None
         self._events: deque[tuple[int, object]] = deque()
@@ -111,7 +113,7 @@ class WorkerProcess:
             raise event
         return rank, event
 
-    def send(self, order: Fork | RunCases | Stop) -> None:
+    def send(self, order: Order) -> None:
         line = b"%s %s\n" % (type(order).__name__.encode(), msgspec.json.encode(order))
         self._backlog += len(order.keys) if isinstance(order, RunCases) else 0
         _log.debug("to %s: %s", self, shortened(line.decode().rstrip(), 400) if not isinstance(order, Fork) else "Fork")
@@ -123,6 +125,11 @@ class WorkerProcess:
         for pid in () if self.ended.done() else self.ranks.values():
             with contextlib.suppress(OSError):
                 os.kill(pid, number)
+
+    def stop_for_harm(self, rank: int, harm: str) -> None:
+        if not self.read(HARM, rank):
+            self._path(HARM, rank).write_text(harm, errors="replace")
+        self.signal(signal.SIGKILL)
 
     async def wait(self, seconds: float) -> bool:
         """Whether it ended in that time."""

@@ -89,6 +89,11 @@ def notes(report: Report) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def summaries(report: Report) -> list[str]:
+    """What pytest's plugins printed at its end."""
+    return list(dict.fromkeys(one for run in report.runs for one in (*run.summaries, run.coverage) if one))
+
+
 def label(report: Report, name: str) -> str:
     if report.is_plan:
         return {"run": "to run", "skip": "must skip", "either": "may skip"}.get(name, name)

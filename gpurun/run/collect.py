@@ -32,7 +32,9 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
         kind = pool.command.first_kind(variant)
         job = pool.command.job(kind, "worker", describe(variant.suite))
         if variant.suite.isolate != "none":
-            return await _collect_by_file(pool, kind, job, slots)
+            collected = await _collect_by_file(pool, kind, job, slots)
+            pool.controllers.end(variant)
+            return collected
         async with slots:
             if pool.may_fork(variant) and job.company != "alone":
                 job.role = "template"
@@ -46,6 +48,7 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
                 pool.keep(kind, process)
             elif process:
                 await pool.dismiss(process, variant.suite)
+                pool.controllers.end(variant)
         return collected
 
     # Last to first, so that the process which collects last is the one that is needed first.
@@ -148,6 +151,7 @@ async def _collect_by_file(pool: WorkerPool, kind: WorkerKind, job: Job, slots: 
         whole.uncollected += [record for record in one.uncollected if record.nodeid not in known]
         facts.entries = list(dict.fromkeys(facts.entries + one.facts.entries))
         facts.sources = list(dict.fromkeys(facts.sources + one.facts.sources))
+        facts.inputs = facts.inputs.joined(one.facts.inputs)
         facts.constants |= one.facts.constants
         facts.flaws += one.facts.flaws
     return whole

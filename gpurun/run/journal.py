@@ -9,22 +9,21 @@ from typing import cast
 import msgspec
 
 from gpurun.base import masking
-from gpurun.base.errors import InputError
 from gpurun.plan import order, waives
 from gpurun.plan.attempts import Attempt
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
 from gpurun.plan.sessions import SessionEnd
 from gpurun.process.decoding import decoder
-from gpurun.run import format_1
-from gpurun.run.fingerprint import Fingerprint
+from gpurun.run.fingerprint import STATE_FORMAT, Fingerprint
 
 
 class JournalEntry(msgspec.Struct, array_like=True, tag=True):
-    """A case's own attempts, or else some that had an intervention."""
+    """All of a case's own attempts so far, or else some that had an intervention."""
 
     id: str
     attempts: list[Attempt]
+    is_void: bool = False  # the case is to be run again, and this stays for what it has read
 
     @property
     def is_own(self) -> bool:
@@ -34,17 +33,24 @@ class JournalEntry(msgspec.Struct, array_like=True, tag=True):
     def is_settled(self) -> bool:
         """Otherwise a resumed run is to try again."""
         last = self.attempts[-1].result
-        made = all(attempt.result for attempt in self.attempts)
+        made = all(attempt.result for attempt in self.attempts) and not self.is_void
         return made and last is not None and (last.outcome != "not_run" or not self.is_own)
 
 
-class LateSources(msgspec.Struct, array_like=True, tag=True):
-    """More of the fingerprint: files that were imported only as a case ran."""
+class Digests(msgspec.Struct, array_like=True, tag=True):
+    """More of the fingerprint: the files and libraries that were read, by their path."""
 
-    digests: dict[str, str]
+    of: dict[str, str]
 
 
-JournalLine = JournalEntry | LateSources | SessionEnd
+JournalLine = JournalEntry | Digests | SessionEnd
+
+
+class _Header(msgspec.Struct):
+    """What that of every release has."""
+
+    sources: dict[str, str]
+    format: int = 1
 
 
 class Journal:
@@ -53,28 +59,21 @@ class Journal:
         self._descriptor: int | None = None
 
     @property
-    def has_header(self) -> bool:
+    def format(self) -> int | None:
+        """None if the file is no journal."""
         with contextlib.suppress(OSError, msgspec.DecodeError), self.path.open("rb") as file:
-            return bool(msgspec.json.decode(file.readline(), type=Fingerprint))
-        return False
+            return msgspec.json.decode(file.readline(), type=_Header).format
+        return None
 
-    def replay(self, fingerprint: Fingerprint | None = None) -> list[JournalLine]:
-        """The last run's results. Refuses if they no longer hold for the run with this fingerprint."""
-        try:
-            header, *lines = self.path.read_bytes().split(b"\n")
-            old = msgspec.json.decode(header, type=Fingerprint)
-        except (OSError, msgspec.DecodeError):
-            return []
-        entries: list[JournalLine] = []
-        reader = decoder(cast(type[JournalLine], JournalLine))
+    def read(self) -> tuple[Fingerprint | None, list[JournalLine]]:
+        if self.format != STATE_FORMAT:
+            return None, []
+        header, *lines = self.path.read_bytes().split(b"\n")
+        entries, reader = list[JournalLine](), decoder(cast(type[JournalLine], JournalLine))
         for line in lines:
             with contextlib.suppress(msgspec.DecodeError):  # a kill can cut the last line short
-                entries.append(reader.decode(format_1.journal_line(line) if old.format == 1 else line))
-        for late in (entry for entry in entries if isinstance(entry, LateSources)):
-            old.sources = late.digests | old.sources
-        if fingerprint and (change := fingerprint.change_since(old)):
-            raise InputError(f"--resume cannot continue the last run: {change}. Run again without it.")
-        return entries
+                entries.append(reader.decode(line))
+        return msgspec.json.decode(header, type=Fingerprint), entries
 
     def open(self) -> None:
         self._descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
@@ -100,12 +99,16 @@ def restore(seen: Observations, plan: Plan, entries: Sequence[JournalLine]) -> N
             seen.add(case.id, Attempt("first", result))
     planned = {case.id: case for case in plan.cases} if entries else {}
     variants = {str(variant): variant for variant in {case.variant for case in plan.cases}} if entries else {}
-    for entry in entries:
-        if isinstance(entry, JournalEntry) and _still_applies(entry, planned, seen):
+    latest = {entry.id: entry for entry in entries if isinstance(entry, JournalEntry) and entry.is_own}
+    superseded = {
+        id(one) for one in entries if isinstance(one, JournalEntry) and one.is_own and one is not latest[one.id]
+    }
+    for entry in (entry for entry in entries if id(entry) not in superseded):
+        if isinstance(entry, SessionEnd) and entry.variant in variants:
+            seen.sessions[variants[entry.variant]].add(entry)
+        elif isinstance(entry, JournalEntry) and entry.is_settled and _still_applies(entry, planned, seen):
             seen.add(entry.id, *entry.attempts)
             seen.resumed += entry.is_own
-        elif isinstance(entry, SessionEnd) and entry.variant in variants:
-            seen.sessions[variants[entry.variant]].add(entry)
 
 
 def _still_applies(entry: JournalEntry, planned: Mapping[str, PlannedCase], seen: Observations) -> bool:

@@ -1,22 +1,22 @@
 """Keeps what a run finds out: in its observations for the report, and in the journal for --resume."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol
 
 from gpurun.plan import build
-from gpurun.plan.attempts import Attempt
+from gpurun.plan.attempts import Attempt, own
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.observations import Observations
 from gpurun.plan.sessions import SessionEnd
 from gpurun.plan.variants import Collected, Variant
-from gpurun.process.transport import RunMessage
 from gpurun.run import fingerprint
-from gpurun.run.journal import JournalEntry, JournalLine, LateSources
+from gpurun.run.journal import Digests, JournalEntry, JournalLine
 from gpurun.run.state import State
 from gpurun.schedule.tasks import Task, first_task
+from gpurun.worker.evidence import Inputs
 from gpurun.worker.job import Job
-from gpurun.worker.protocol import Imported
-from gpurun.worker.results import FAILURES, Found, Result
+from gpurun.worker.protocol import Concluded, Replay, SessionEnded
+from gpurun.worker.results import Found, Result
 
 
 class Onlooker(Protocol):
@@ -34,42 +34,55 @@ class RunKeeper:
         self._variants = {str(variant): variant for variant in variants}
         self._onlooker, self._state = onlooker, state
         self._creators: set[str] = set()
-        self._late_sources: set[str] = set()
+        self._digests: dict[str, str] = {}
 
     def conclude(self, case: PlannedCase, attempts: list[Attempt]) -> None:
         self.seen.add(case.id, *attempts)
         if result := attempts[-1].result:
             self._onlooker.advance(case, result)
         # A case that adds others is run again on resuming, since only it can bring them back.
-        entry = JournalEntry(case.id, attempts)
-        if (
-            entry.is_settled
-            and case.id not in self._creators
-            and not (entry.is_own and _is_owed_a_retry(case, attempts))
-        ):
-            self._write(entry)
+        self.note(case, attempts, is_void=case.id in self._creators)
+
+    def note(self, case: PlannedCase, attempts: list[Attempt], *, is_void: bool) -> None:
+        if self._state and attempts[0].result:
+            if digests := self.new_digests([entry := JournalEntry(case.id, attempts, is_void)]):
+                self._state.append_to_journal(digests)
+            self._state.append_to_journal(entry)
+
+    def new_digests(self, lines: Iterable[JournalLine], *more: Inputs) -> Digests | None:
+        """Of what these have read, and the journal does not have yet."""
+        entries = (line for line in lines if isinstance(line, JournalEntry) and line.is_own)
+        results = (attempt.result for entry in entries for attempt in entry.attempts if attempt.result)
+        new: dict[str, str] = {}
+        for read in filter(None, [*more, *(result.evidence.find(Inputs) for result in results)]):
+            new |= (taken := fingerprint.digests(read, self._digests))
+            self._digests |= taken
+        return Digests(new) if new else None
 
     def plan_added(self, creator: PlannedCase, found: Found) -> list[Task]:
         self._creators.add(creator.id)
         added = build.add_late(self.plan, creator, found, self.collections[creator.variant])
         return [first_task(case, simulated=self.plan.machine.simulated) for case in added if case.is_runnable]
 
-    def take_notice(self, job: Job, notice: RunMessage) -> None:
-        if isinstance(notice, Imported):
-            if new := set(notice.paths) - self._late_sources:
-                self._late_sources |= new
-                self._write(LateSources(fingerprint.digests(new)))
-        elif job.role in ("worker", "template") and not job.is_throwaway:
-            end = SessionEnd(job.variant, notice.failure, notice.warnings, notice.idle, notice.without_cuda)
-            self.seen.sessions[self._variants[job.variant]].add(end)
-            if not end.idle:
-                self._write(end)
+    def take_notice(self, job: Job, notice: SessionEnded) -> None:
+        if job.role not in ("worker", "template", "controller") or job.is_throwaway:
+            return
+        end = SessionEnd(job.variant, notice.failure, notice.warnings, notice.idle, notice.without_cuda)
+        sessions = self.seen.sessions[self._variants[job.variant]]
+        if job.role != "controller" or end.failure:
+            sessions.add(end)
+        if not end.idle:
+            sessions.add_summaries(notice.summaries, of_all_cases=job.role == "controller")
+        if self._state and not end.idle and (job.role != "controller" or end.failure):
+            self._state.append_to_journal(end)
 
-    def _write(self, line: JournalLine) -> None:
-        if self._state:
-            self._state.append_to_journal(line)
-
-
-def _is_owed_a_retry(case: PlannedCase, attempts: list[Attempt]) -> bool:
-    failed = attempts[-1].result is not None and attempts[-1].result.outcome in FAILURES
-    return failed and sum(one.reason == "retry" for one in attempts) < case.variant.suite.retries
+    def for_the_controller(self, variant: Variant) -> tuple[Replay, bool]:
+        """A variant's cases that have ended, and whether it has hooks that no one session has told of them all."""
+        cases, workers = [], set()
+        for case in (case for case in self.plan.cases if case.variant is variant and case.is_runnable):
+            if case.item and (result := self.seen.result(case.id)) and result.outcome != "not_run":
+                message = result.guard.message if result.guard else result.message
+                cases.append(Concluded(case.item.key, case.nodeid, result.outcome, result.duration, message))
+                workers |= {attempt.worker for attempt in own(self.seen.attempts[case.id]) if attempt.worker}
+        lost_one = any(case.outcome in ("crashed", "timeout") for case in cases)
+        return Replay(cases), self.collections[variant].facts.has_reporting_hooks and (len(workers) > 1 or lost_one)

@@ -10,9 +10,7 @@ from gpurun.process.command import WorkerOptions
 @dataclass(frozen=True)
 class Options(WorkerOptions):
     maxfail: int = 0
-    resume: bool = False
     salvageable: bool = False  # a report can be made from the state folder alone
-    challenge: bool = False
     challenge_limit: int | None = None  # for each guard
     challenge_kernels: bool = False
     explain_failures: bool = False  # find those that another case causes

@@ -92,7 +92,7 @@ class Pipeline:
         every = (variant for its_variants in self.variants.values() for variant in its_variants)
         collections = {v: snapshot.collections[str(v)] for v in every if str(v) in snapshot.collections}
         plan, seen = self._plan(collections, snapshot.machine), Observations()
-        restore(seen, plan, state.journal.replay())
+        restore(seen, plan, state.journal.read()[1])
         return self.record(plan, replace(seen, resumed=0), collections)
 
     def outline(self, machine: Machine) -> Plan:

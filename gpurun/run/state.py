@@ -1,8 +1,9 @@
 """What a run leaves in its folder for the next: the journal, durations, and what made it red."""
 
 import contextlib
+import fcntl
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,14 +15,14 @@ from gpurun.hardware.machine import Machine
 from gpurun.plan.selection import Wanted
 from gpurun.plan.variants import Collected
 from gpurun.process.decoding import decoder
-from gpurun.run import format_1
 from gpurun.run.fingerprint import STATE_FORMAT, Fingerprint
 from gpurun.run.journal import Journal, JournalLine, as_lines
 
 T = TypeVar("T")
+_SHARED_FORMAT = -1  # of what is left of a journal that two runs have used
 _WORTH_REMEMBERING = 0.02
 _NAMES = ("journal", "snapshot.json", "durations.json", "red.json", "last-report.json")
-_SUPERSEDED = "journal.superseded"
+_SUPERSEDED, _SHARED, _LOCK = "journal.superseded", "journal.shared", "lock"
 
 
 class Snapshot(msgspec.Struct):
@@ -29,11 +30,6 @@ class Snapshot(msgspec.Struct):
 
     machine: Machine
     collections: dict[str, Collected]  # by variant
-    format: int = STATE_FORMAT
-
-
-class _SavedFormat(msgspec.Struct):
-    format: int = 1
 
 
 class State:
@@ -43,12 +39,27 @@ class State:
         self.folder = folder.absolute()
         self.trouble: str | None = None
         self.journal = Journal(self.folder / "journal")
+        self._is_alone = True
+
+    def claim(self) -> None:
+        """For as long as this process lives. Two runs that use the folder at once leave nothing to resume."""
+        with contextlib.suppress(OSError, InputError):  # some file systems have no locks
+            self._make_folder()
+            lock = os.open(self.folder / _LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._is_alone = False
+                self._save(_SHARED, b"")
+            else:
+                if (self.folder / _SHARED).exists():
+                    self._save(self.journal.path.name, as_lines([{"format": _SHARED_FORMAT, "sources": {}}]))
+                    self._remove(_SHARED)
+            fcntl.flock(lock, fcntl.LOCK_SH)
 
     def refuse_if_foreign(self) -> None:
         """Someone else's files must not be overwritten for having the names of ours."""
-        ours = (
-            (self.folder / _SUPERSEDED).exists() or self.journal.has_header or self._load_bytes(".gitignore") == b"*\n"
-        )
+        ours = (self.folder / _SUPERSEDED).exists() or self.journal.format or self._load_bytes(".gitignore") == b"*\n"
         if not ours and (name := next((name for name in _NAMES if os.path.lexists(self.folder / name)), None)):
             taken = files.displayed(self.folder / name)
             raise InputError(f"{taken} is not gpurun's, and would be overwritten. Choose another --state-dir.")
@@ -65,8 +76,15 @@ class State:
                 self._remove(_SUPERSEDED)
             raise
 
-    def replay(self, fingerprint: Fingerprint) -> list[JournalLine]:
-        return [] if (self.folder / _SUPERSEDED).exists() else self.journal.replay(fingerprint)
+    @property
+    def why_not_resumable(self) -> str | None:
+        if not self._is_alone or self.journal.format == _SHARED_FORMAT:
+            return f"two runs have used {files.displayed(self.folder)} at once. Give each its own --state-dir"
+        if (self.folder / _SUPERSEDED).exists():
+            return "the last run was ended while it collected"
+        return (
+            "another version of gpurun made the last run" if self.journal.format not in (None, STATE_FORMAT) else None
+        )
 
     def begin_journal(self, fingerprint: Fingerprint, kept: Iterable[JournalLine]) -> None:
         if self._save(self.journal.path.name, as_lines([fingerprint, *kept])):
@@ -81,10 +99,7 @@ class State:
             self.journal.close()
 
     def snapshot(self) -> Snapshot | None:
-        def upgrade(data: bytes) -> bytes:
-            return format_1.snapshot(data) if decoder(_SavedFormat).decode(data).format == 1 else data
-
-        return self._load("snapshot.json", Snapshot, upgrade)
+        return self._load("snapshot.json", Snapshot)
 
     def save_snapshot(self, snapshot: Snapshot) -> None:
         self._save("snapshot.json", masking.in_json(msgspec.json.encode(snapshot)))
@@ -108,9 +123,9 @@ class State:
         """Returns its path."""
         return files.displayed(self.folder / "last-report.json") if self._save("last-report.json", report) else None
 
-    def _load(self, name: str, shape: type[T], upgrade: Callable[[bytes], bytes] = bytes) -> T | None:
+    def _load(self, name: str, shape: type[T]) -> T | None:
         try:
-            return decoder(shape).decode(upgrade(self._load_bytes(name)))
+            return decoder(shape).decode(self._load_bytes(name))
         except msgspec.DecodeError:
             return None
 
@@ -124,10 +139,13 @@ class State:
         with contextlib.suppress(OSError):
             (self.folder / name).unlink()
 
+    def _make_folder(self) -> None:
+        if not self.folder.exists():
+            files.write(self.folder / ".gitignore", b"*\n")
+
     def _save(self, name: str, data: bytes) -> bool:
         try:
-            if not self.folder.exists():
-                files.write(self.folder / ".gitignore", b"*\n")
+            self._make_folder()
             files.write(self.folder / name, data)
         except InputError as error:
             self.trouble = str(error)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from gpurun.base.words import counted
 from gpurun.hardware.machine import Machine
+from gpurun.plan.attempts import own
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant
@@ -17,7 +18,7 @@ from gpurun.process.command import WorkerCommand
 from gpurun.process.driver import drive
 from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Interrupted
-from gpurun.run import challenges, collect, coverage, room
+from gpurun.run import challenges, collect, coverage, resuming, room
 from gpurun.run.fingerprint import Fingerprint
 from gpurun.run.journal import JournalLine, restore
 from gpurun.run.keeper import Onlooker, RunKeeper
@@ -26,7 +27,7 @@ from gpurun.run.state import Snapshot, State
 from gpurun.schedule import config_trials, follow_ups, kernel_trials, order_trials
 from gpurun.schedule.retry_limit import FEWEST_CASES
 from gpurun.schedule.scheduler import Scheduler
-from gpurun.schedule.tasks import Task, first_task
+from gpurun.schedule.tasks import Task, first_task, retry_owed
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +61,7 @@ class Supervisor:
                 await self._run_cases(pool, kept.plan)
                 if not self.seen.halted:
                     await self._run_trials(pool, kept.plan)
+                pool.controllers.finish()
                 await pool.close()
                 if not self.machine.simulated:
                     self.seen.coverage = await coverage.report(pool, kept.collections)
@@ -79,18 +81,28 @@ class Supervisor:
             return []
         arguments = [self.options.python or "", *self.selection.pytest_args]
         fingerprint = Fingerprint.of(self.machine, arguments, self.kept.collections)
-        kept = self.state.replay(fingerprint) if self.options.resume else []
+        collections = self.kept.collections
+        kept, note = resuming.kept(self.state, fingerprint, collections) if self.options.resume else ([], "")
+        self.seen.notes += filter(None, [note])
+        digests = self.kept.new_digests(kept, *(collected.facts.inputs for collected in collections.values()))
         if self.options.salvageable:
             self.state.save_snapshot(Snapshot(self.machine, {str(v): c for v, c in self.kept.collections.items()}))
-        self.state.begin_journal(fingerprint, kept)
+        self.state.begin_journal(fingerprint, [*filter(None, [digests]), *kept])
         return kept
 
     async def _run_cases(self, pool: WorkerPool, plan: Plan) -> None:
-        waiting = (case for case in plan.cases if case.is_runnable and case.id not in self.seen.attempts)
-        tasks = [first_task(case, simulated=self.machine.simulated) for case in waiting]
+        attempts = self.seen.attempts
+        resumed_workers = max((one.worker for made in attempts.values() for one in made), default=0)
+        runnable = [case for case in plan.cases if case.is_runnable]
+        tasks = [first_task(case, simulated=self.machine.simulated) for case in runnable if case.id not in attempts]
+        retries = list(filter(None, (retry_owed(case, attempts[case.id]) for case in runnable if case.id in attempts)))
+        earlier = {task.case.id: own(attempts.pop(task.case.id)) for task in retries}
+        self.seen.resumed -= len(retries)
         if positions := {id: position for position, id in enumerate(self.options.order)}:
             tasks.sort(key=lambda task: positions.get(task.case.id, 0))
-        await self._wait_for_room(pool, tasks)
+        await self._wait_for_room(pool, tasks := retries + tasks)
+        for variant in {task.case.variant for task in tasks} if pool.command.runs_for_real else ():
+            pool.controllers.expect(variant, self.kept.for_the_controller)
         self._begin("Simulating" if self.machine.simulated else "Running", len(tasks))
         failed = sum(case.failed_to_load and case.expected != "elsewhere" and not case.is_waived for case in plan.cases)
         durations = self.state.durations() if self.state else {}
@@ -98,9 +110,8 @@ class Supervisor:
             times = timings.of((task.case for task in tasks), self.machine.architecture)
             durations |= {task.case.id: time.seconds for task, time in zip(tasks, times, strict=True)}
         allowed = (self.options.maxfail or math.inf) - failed
-        resumed_workers = max((one.worker for made in self.seen.attempts.values() for one in made), default=0)
         scheduler = Scheduler(
-            tasks, self.machine, pool.command.jobs, durations, allowed, resumed_workers + 1, pool.command.taken
+            tasks, self.machine, pool.command.jobs, durations, allowed, resumed_workers + 1, pool.command.taken, earlier
         )
         await self._drive(scheduler, pool)
         self.seen.halted = scheduler.halted

@@ -115,6 +115,14 @@ class PlanAdded(msgspec.Struct):
     found: Found
 
 
+class Note(msgspec.Struct):
+    """A case goes on in another worker, and the run may be killed before that."""
+
+    case: PlannedCase
+    attempts: list[Attempt]
+    is_void: bool  # the failure was not the case's own fault
+
+
 class Conclude(msgspec.Struct, gc=False):
     """Given exactly once for each case."""
 
@@ -132,5 +140,6 @@ Action = (
     | ReleaseIdle
     | ReleaseSpares
     | PlanAdded
+    | Note
     | Conclude
 )

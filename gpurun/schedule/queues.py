@@ -135,14 +135,15 @@ class WorkQueue:
 
 def make_queues(tasks: Iterable[Task], jobs: Callable[[Suite], int], durations: Mapping[str, float]) -> list[WorkQueue]:
     """One for each kind of worker that the tasks need."""
-    groups: dict[tuple[Variant, int | None, bool, str | None, str], list[Task]] = {}
+    groups: dict[tuple[Variant, int | None, bool, str | None, str, bool], list[Task]] = {}
     for task in tasks:
         case, suite = task.case, task.case.variant.suite
         isolated = case.path if suite.isolate != "none" or not case.item else None
         exclusive = case.exclusive and jobs(suite) > 1
-        groups.setdefault((case.variant, case.gpus, exclusive, isolated, case.autotune), []).append(task)
+        kind = case.variant, case.gpus, exclusive, isolated, case.autotune, task.reason == "retry"
+        groups.setdefault(kind, []).append(task)
     queues = []
-    for (variant, gpus, exclusive, isolated, _), group in groups.items():
+    for (variant, gpus, exclusive, isolated, *_), group in groups.items():
         suite = variant.suite
         need = Need(1 if exclusive else jobs(suite), gpus, suite.memory_gb)
         single = (

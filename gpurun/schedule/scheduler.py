@@ -26,6 +26,7 @@ from gpurun.schedule.messages import (
     Event,
     Interrupt,
     KillWorker,
+    Note,
     PlanAdded,
     ReleaseIdle,
     ReleaseSpares,
@@ -59,13 +60,15 @@ class Scheduler:
         failures_allowed: float = math.inf,
         first_worker: int = 1,
         taken: Taken | None = None,
+        earlier: Mapping[str, list[Attempt]] | None = None,
     ) -> None:
+        """`earlier` has the attempts that the last run made of cases which it had yet to retry."""
         self._queues = make_queues(tasks, jobs, durations or {})
         self._jobs, self._devices = jobs, DevicePool(machine, taken)
         self._workers: dict[int, Assignment] = {}
         self._numbers = itertools.count(first_worker)
         self._due = Counter(task.case.id for task in tasks)  # the tasks that each case still waits for
-        self._attempts: dict[str, list[Attempt]] = {}  # of those cases
+        self._attempts = dict(earlier or {})  # of those cases
         self._failures_allowed = failures_allowed
         self._lacking: list[Task] = []
         self._retry_limit, self._retry_queues = RetryLimit(), set[WorkQueue]()
@@ -288,6 +291,8 @@ class Scheduler:
         if follow_up.where == "same worker":
             assignment.reserved.append(task)
             return
+        attempts = list(self._attempts[task.case.id])
+        self._actions.append(Note(task.case, attempts, is_void=follow_up.where != "new worker"))
         if follow_up.where == "new worker":
             # The worker goes on, as pytest would, unless --maxfail is waiting to hear how the case ends.
             assignment.spent |= self._failures_allowed < math.inf

@@ -1,11 +1,13 @@
 """A task is an attempt that is yet to be made."""
 
+from collections.abc import Sequence
+
 import msgspec
 
-from gpurun.plan.attempts import Attempt, Reason
+from gpurun.plan.attempts import Attempt, Reason, own
 from gpurun.plan.model import PlannedCase
 from gpurun.worker.job import Intervention, Lift
-from gpurun.worker.results import Item, Result
+from gpurun.worker.results import FAILURES, Item, Result
 from gpurun.worker.tagged import ByType
 
 
@@ -40,6 +42,14 @@ def first_task(case: PlannedCase, *, simulated: bool = False) -> Task:
         return Task(case, case.item, case.timeout)
     # A case that a test has added exists only in that test's worker.
     return Task(case, case.item, case.timeout, turns=suite.repeat, retries=0 if case.added_by else suite.retries)
+
+
+def retry_owed(case: PlannedCase, attempts: Sequence[Attempt]) -> Task | None:
+    """For a case that had failed when the last run ended."""
+    last, first = own(attempts)[-1], first_task(case)
+    left = first.retries - sum(one.reason == "retry" for one in attempts)
+    is_owed = left > 0 and last.result and last.result.outcome in FAILURES
+    return msgspec.structs.replace(first, reason="retry", turn=last.turn, retries=left - 1) if is_owed else None
 
 
 def trial_task(case: PlannedCase, reason: Reason, intervention: Intervention) -> Task:

@@ -25,6 +25,6 @@ class JobProgress:
                 self._say(str(job), f"job {job.id or ''} {state}".replace("  ", " "))
         if time.monotonic() > self._told + _SUMMARY_SECONDS:
             self._told = time.monotonic()
-            done = sum(isinstance(line, JournalEntry) for job in jobs for line in State(job.folder).journal.replay())
+            done = sum(isinstance(line, JournalEntry) for job in jobs for line in State(job.folder).journal.read()[1])
             states = listed(f"{count} {state}" for state, count in Counter(self._states.values()).items())
             self._say("Jobs", f"{states}. Cases finished: {done:,}")

@@ -66,9 +66,7 @@ class ChangeTracker:
         name, after = VARIABLE + os.fsdecode(key), os.fsdecode(value[0]) if value else None
         variables.note(os.fsdecode(key), after)
         before, self._variables[name] = self._variables.get(name), after
-        frame: Any = sys._getframe()
-        while frame.f_back and paths.is_machinery(frame.f_code.co_filename):
-            frame = frame.f_back
+        frame = paths.caller(sys._getframe())
         path = frame.f_code.co_filename
         if name in self._pending or not (self._importing or self._is_foreign(path)):
             self._note(name, before, after)

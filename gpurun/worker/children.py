@@ -55,18 +55,28 @@ def _note(pid: int | None, *, is_a_fork: bool = False) -> None:
 
 def _starter() -> str:
     """The file, outside Python's own, that is starting a process."""
-    frame: Any = sys._getframe()
-    while frame.f_back and paths.is_machinery(frame.f_code.co_filename):
-        frame = frame.f_back
-    return str(frame.f_code.co_filename)
+    return paths.caller(sys._getframe()).f_code.co_filename
+
+
+def _line(command: Any) -> str:
+    return os.fsdecode(command) if isinstance(command, (str, bytes, os.PathLike)) else shlex.join(map(str, command))
+
+
+def program_of(command: Any) -> str:
+    return os.path.basename(_line(command).strip().partition(" ")[0])
+
+
+def only_builds(command: Any) -> bool:
+    """Or describes. So it is not one that removes or copies, nor a script."""
+    is_a_tool = _TOOLS.fullmatch(program := program_of(command)) and program not in ("rm", "cp", "git", "make")
+    return bool(_COMPILERS.search(_starter()) or (is_a_tool and not re.search("[;&|>]", _line(command))))
 
 
 def may_run_the_project(command: Any) -> bool:
     starter = _starter()
     if paths.is_machinery(starter) or _COMPILERS.search(starter):
         return False
-    line = os.fsdecode(command) if isinstance(command, (str, bytes, os.PathLike)) else shlex.join(map(str, command))
-    program = os.path.basename(line.strip().partition(" ")[0])
+    line, program = _line(command), program_of(command)
     if not paths.is_the_projects(starter):
         return program.startswith(("python", "torchrun", "mpirun"))
     return not _TOOLS.fullmatch(program) or "python" in line

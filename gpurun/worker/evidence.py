@@ -29,7 +29,10 @@ Unseen = Literal[  # why some of a case's launches could not be seen
 # How a case went round its checks. Of several, the first here is the likeliest cause.
 Detour = Literal["except", "return", "continue", "loop", "if", "decorator", "deferred"]
 HIDES_TRITON = ("child", "lost")  # in the others, Triton's own launches are still seen
+# Why a guard is not lifted.
 NO_CHALLENGE = "it is marked no_challenge"
+WAITS = "it waits to be asked for"
+HARMS = "without it, the case would"
 
 
 class Evidence(Tagged):
@@ -63,6 +66,20 @@ class Calls(Evidence):
 
     def joined(self, other: "Calls") -> "Calls":
         return Calls(sorted({*self.names, *other.names}))
+
+
+@dataclass
+class Inputs(Evidence):
+    """What was read for the first time in this process. A cache may have handed it on to any later case."""
+
+    files: list[str] = field(default_factory=list)  # absolute: modules, data, and folders that were listed
+    libraries: list[str] = field(default_factory=list)
+    variables: list[str] = field(default_factory=list)
+    is_partial: bool = False  # another process did some of the case's work
+
+    def joined(self, other: "Inputs") -> "Inputs":
+        lists = (sorted({*getattr(self, name), *getattr(other, name)}) for name in ("files", "libraries", "variables"))
+        return Inputs(next(lists), next(lists), next(lists), self.is_partial or other.is_partial)
 
 
 @dataclass(frozen=True, order=True)

@@ -13,6 +13,7 @@ Role = Literal[
     "preloader",  # imports the modules of `Preload`, and waits to be forked
     "survey",  # names the test files, and imports none
     "coverage",  # reports the coverage of all workers
+    "controller",  # gives the reports of all workers to the hooks of conftests and plugins
 ]
 Autotune = Literal["off", "first", "all"]
 Company = Literal[
@@ -47,6 +48,8 @@ class Job:
     name: str = ""
     mark: int = 0  # by which the supervisor knows the processes that this one starts
     folder: str = ""  # holds the socket, and each worker's log and output
+    writes_files: bool = True  # its hooks and pytest's log may, since it is part of the real run
+    resumes: bool = False
 
     @property
     def is_throwaway(self) -> bool:
@@ -62,6 +65,23 @@ class Describe(Tagged):
     packages: list[Optional[str]]  # None asks for all
     variables: list[Optional[str]]
     words: list[str]  # of all expressions and axes, among which are the fields that they read
+
+
+@dataclass
+class OneOfMany(Tagged):
+    """It is what xdist calls a worker."""
+
+    number: int  # that no other has at the same time
+    count: int
+    run_id: str
+
+
+@dataclass
+class Control(Tagged):
+    """The controller's side of `OneOfMany`."""
+
+    workers: int
+    run_id: str
 
 
 @dataclass
@@ -82,6 +102,11 @@ class Simulate(Tagged):
     figures: list[tuple[dict[str, int], list[str]]]  # of each GPU, with the names of those that are guesses
     lacking: dict[str, str]  # features to look for in the code that a case reaches, each with its pattern
     returns_are_guards: bool
+
+
+@dataclass
+class FindSwitches(Tagged):
+    """Guards are to be lifted later, so tell which of them wait to be asked for."""
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import variables
 from .job import CollectionSpec, Job
-from .protocol import Began, Exported, Fork, Hello, RunCases, Stop
+from .protocol import Began, Concluded, Exported, Fork, Hello, Order, Replay, RunCases, Stop, WorkerInputs
 from .tagged import ByType, Tagged
 
 # What each launcher calls a process's rank, and the number of ranks.
@@ -100,10 +100,14 @@ class Link:
         while data:
             data = data[_RealOs.write(self.descriptor, data) :]
 
+    def send_descriptor(self, message: object, descriptor: int) -> None:
+        with socket.socket(fileno=os.dup(self.descriptor)) as connection:
+            socket.send_fds(connection, [_line(message).encode("utf-8", "gpurun")], [descriptor])
+
     def is_waiting(self, seconds: float) -> bool:
         return b"\n" in self._unread or bool(select([self.descriptor], [], [], seconds)[0])
 
-    def receive(self) -> Fork | RunCases | Stop:
+    def receive(self) -> Order:
         while b"\n" not in self._unread:
             data = _RealOs.read(self.descriptor, 1 << 16)
             if not data:
@@ -114,4 +118,8 @@ class Link:
         fields = loads(body)
         if name == b"Fork":
             return Fork(read_job(fields["job"]))
+        if name == b"Replay":
+            return Replay([Concluded(**one) for one in fields["cases"]])
+        if name == b"WorkerInputs":
+            return WorkerInputs(**fields)
         return RunCases(**fields) if name == b"RunCases" else Stop()

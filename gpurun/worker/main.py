@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import importlib
 import json
 import sys
-import traceback
 
 from . import process_group, streams
 from .collect import entries
-from .fork import forking, inheritance, safety
 from .job import Preload
 from .kernels import sanitizer
 from .link import Link, read_job
@@ -29,19 +28,22 @@ def main(job_file: str) -> None:
     if problem := _check_pytest():
         link.send(Refused(f"{sys.executable} {problem}", usage=False))
         return
-    if link.job.role in ("template", "preloader"):
-        inheritance.watch()
-    if (preload := link.job.settings.find(Preload)) and not _preload(link, preload):
-        return
+    _serve(link)
 
+
+def _serve(link: Link) -> None:
+    """A fork ends as any process does, so that native code's exit handlers run, and a crash in them shows."""
+    from .fork import inheritance
+    from .reporting import identity
+    from .reporting.controller import ControllerSession
     from .session import WorkerSession
 
-    try:
-        WorkerSession(link).run()
-    except BaseException:
-        traceback.print_exc()
-        forking.leave(1)
-    forking.leave(0)
+    atexit.register(streams.close_those_left_open)  # the first, and so the last to run
+    identity.assume(link.job)
+    if link.job.role in ("template", "preloader"):
+        inheritance.watch()
+    if not (preload := link.job.settings.find(Preload)) or _preload(link, preload):
+        (ControllerSession if link.job.role == "controller" else WorkerSession)(link).run()
 
 
 def _check_pytest() -> str | None:
@@ -56,6 +58,8 @@ def _check_pytest() -> str | None:
 
 def _preload(link: Link, preload: Preload) -> bool:
     """Imports the heavy modules once. Returns True in each forked child, which then collects."""
+    from .fork import forking, safety
+
     for name in entries.imported_by(link.job.tests.entries, preload.if_imported):
         with contextlib.suppress(Exception):  # the tests will meet that themselves
             importlib.import_module(name)

@@ -2,16 +2,17 @@
 
 # Optional, because these annotations are evaluated, on Python 3.9 too.
 import signal
-from dataclasses import dataclass
-from typing import Optional
+from dataclasses import dataclass, field
+from typing import Any, Optional, Union
 
 from .evidence import Warned
 from .job import Autotune, Job
-from .results import Coverage, Facts, Found, Result, Uncollected
+from .results import Coverage, Facts, Found, Outcome, Result, Uncollected
 
 MARKER = "GPURUN_WORKER"  # in the environment of every process that a run starts
 # RLIMIT_LOCKS, which Linux ignores. Unlike the environment, no child loses it, so it carries the mark too.
 MARKED_LIMIT = 10
+HARM = "harm"  # the suffix of the file that says why a worker was stopped
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 2) - 2  # makes a worker print its stacks
 
 
@@ -35,6 +36,31 @@ class RunCases:
 class Stop:
     pass
 
+
+@dataclass
+class WorkerInputs:
+    """What the controller's hooks give to each worker, by its number. The controller says it first."""
+
+    inputs: list[dict[str, Any]]
+
+
+@dataclass
+class Concluded:
+    key: str
+    nodeid: str
+    outcome: Outcome
+    duration: float
+    message: Optional[str]
+
+
+@dataclass
+class Replay:
+    """For the controller: these are the cases that have ended."""
+
+    cases: list[Concluded]
+
+
+Order = Union[Fork, RunCases, Stop, WorkerInputs, Replay]
 
 # From a worker.
 
@@ -103,10 +129,16 @@ class Finished:
 
 
 @dataclass
-class Imported:
-    """Files of the project's that a case has imported."""
+class NeedsController:
+    """Some hook has work to do outside the workers. This one waits for `WorkerInputs`."""
 
-    paths: list[str]
+
+@dataclass
+class Confined:
+    """It comes with the descriptor on which the supervisor is to judge the worker's system calls."""
+
+    own_folders: list[str]
+    disposable_folders: list[str]
 
 
 @dataclass
@@ -122,6 +154,7 @@ class SessionEnded:
     warnings: list[Warned]  # from outside the cases
     idle: bool  # it was given no case
     without_cuda: bool = False  # it never initialised CUDA, nor started a process that might have
+    summaries: dict[str, str] = field(default_factory=dict)  # of plugins, by their file
 
 
 @dataclass
@@ -144,8 +177,10 @@ FROM_WORKER = (
     Began,
     Want,
     Finished,
-    Imported,
+    NeedsController,
+    WorkerInputs,
     Exported,
+    Confined,
     Aborted,
     SessionEnded,
     Exited,

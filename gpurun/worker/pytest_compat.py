@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+import functools
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest.compat import NOTSET
+from _pytest.logging import _FileHandler
 from _pytest.nodes import Node
 from _pytest.outcomes import OutcomeException
 from _pytest.skipping import evaluate_condition
+
+_PYTESTS_OWN_GROUPS = ("general", "collect", "debugconfig", "terminal reporting", "logging", "pytest-warnings", "xdist")
 
 __all__ = ["NOTSET", "Node", "OutcomeException", "evaluate_condition"]
 
@@ -102,3 +109,43 @@ def has_made_basetemp(config: pytest.Config) -> bool:
 def is_imported(module: pytest.Module) -> bool:
     """Asking for `obj` would import it."""
     return vars(module).get("_obj") is not None
+
+
+def silence(config: pytest.Config, hooks: Iterable[str], is_unwanted: Callable[[Any], bool]) -> None:
+    """Takes away some implementations of these hooks, and leaves the rest of their plugins."""
+    for caller in filter(None, (getattr(config.hook, name, None) for name in hooks)):
+        for implementation in filter(is_unwanted, caller.get_hookimpls()):
+            caller._remove_plugin(implementation.plugin)
+
+
+@contextlib.contextmanager
+def writing_to(reporter: Any, stream: object) -> Iterator[None]:
+    writer = reporter._tw
+    before, writer._file = writer._file, stream
+    try:
+        yield
+    finally:
+        writer._file = before
+
+
+def choose_log_file(choose: Callable[[str, str], tuple[str, str]]) -> None:
+    """`choose` gets the path and the mode of pytest's `log_file`, and gives those to use."""
+
+    def initialise(handler: logging.FileHandler, path: str, mode: str, encoding: str) -> None:
+        logging.FileHandler.__init__(handler, *choose(os.fspath(path), mode), encoding)
+
+    _FileHandler.__init__ = initialise  # type: ignore[method-assign, assignment]
+
+
+def stop_logging_to_file(config: pytest.Config) -> None:
+    if plugin := config.pluginmanager.get_plugin("logging-plugin"):
+        plugin.log_file_handler.setStream(open(os.devnull, "w"))  # noqa: SIM115
+
+
+@functools.cache
+def added_options(config: pytest.Config) -> dict[str, str]:
+    """Those of conftests and plugins, each under its flags and under the name that holds its value."""
+    parser: Any = config._parser
+    groups = [group for group in (parser._anonymous, *parser._groups) if group.name not in _PYTESTS_OWN_GROUPS]
+    options = (option for group in groups for option in group.options if option.names())
+    return {name: option.names()[-1] for option in options for name in (*option.names(), option.dest)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
-from .evidence import CudaTrouble, GuardTrace, Leak, Unchecked
+from .evidence import CudaTrouble, GuardTrace, Inputs, Leak, Unchecked
 from .tagged import ByType
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"]
@@ -132,6 +132,8 @@ class Facts:
     variables: dict[str, str] = field(default_factory=dict)
     not_functions: dict[str, str] = field(default_factory=dict)  # [[calls]] targets, and what is wrong
     unimportable: dict[str, str] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=Inputs)  # that collection has read
+    has_reporting_hooks: bool = False
     coverage: bool = False
     coverage_options: str = ""  # suites that have the same share one report
     most_warnings: Optional[int] = None  # --max-warnings

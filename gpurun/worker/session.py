@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import gc
 import os
-import sys
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from . import children, cuda, dynamo, hooks, streams
+from . import children, cuda, dynamo, pytest_compat, streams
 from .collect import facts
 from .collect.catalogue import Catalogue
 from .collect.collection import Collection
 from .collect.supply import Supply
-from .execute import coverage, overrides, terminal
+from .execute import coverage, overrides
 from .execute.ending import Ending
 from .execute.executor import Executor
 from .execute.foreign_loop import ForeignLoop
 from .execute.observer import Observer
 from .fork import forking, lazy_cuda, safety, session_safety
-from .guards import declared, lifting
-from .job import Describe, Lift, RecordLaunches, Sanitize, Simulate, WatchCalls
+from .guards import declared, lifting, switches
+from .guards.confinement import Confinement
+from .job import Describe, FindSwitches, Lift, OneOfMany, RecordLaunches, Sanitize, Simulate, WatchCalls
 from .kernels import sanitizer
 from .link import Link
 from .probes.calls import CallProbe
@@ -30,13 +30,16 @@ from .probes.challenge import ChallengeProbe
 from .probes.checks import CheckProbe
 from .probes.child_errors import ChildErrorProbe
 from .probes.cuda_state import CudaProbe
+from .probes.inputs import InputProbe
 from .probes.launches import LaunchProbe
 from .probes.leaks import LeakProbe
 from .probes.sanitizer import SanitizerProbe
 from .probes.tuning import TuningProbe
 from .probes.warnings import WarningProbe
 from .probes.xfail import XfailProbe
-from .protocol import Aborted, Ready, Refused, RunCases, SessionEnded, Unforkable
+from .protocol import Aborted, NeedsController, Ready, Refused, RunCases, SessionEnded, Unforkable, WorkerInputs
+from .reporting import hooks, identity, log_file, own_files, terminal
+from .reporting.recording import Recorder
 from .results import Facts
 from .review.review import Review
 
@@ -49,10 +52,13 @@ class WorkerSession:
         self._collection, self._supply = Collection(link), Supply(job.tests.supplied)
         self._observer, self._ending, self._warnings = Observer(link), Ending(), WarningProbe()
         self._plugins = [overrides.Overrides(link), coverage.SharedCoverage(link), self._collection, self._supply]
-        self._plugins += [self._observer, self._ending, self._warnings, self]
+        self._summaries = terminal.Summaries(link)
+        self._plugins += [self._observer, self._warnings, self._summaries, self]
+        self._recorder: Recorder | None = None
+        self._confinement = Confinement(link)
         self._executor: Executor | None = None
         self._foreign_loop: ForeignLoop | None = None
-        self._ready = False
+        self._ready = self._has_controller = False
         self._may_be_forked = job.role == "template"
         declared.install(job.settings.find(Lift), simulating=bool(job.settings.find(Simulate)))
         self._observer.probes.append(self._warnings)
@@ -67,6 +73,7 @@ class WorkerSession:
             self._collection.examine_error = skips.of_collection
         else:
             self._observer.probes += [XfailProbe(), CudaProbe(), TuningProbe(), self._checks, ChildErrorProbe(link)]
+            self._observer.probes.append(InputProbe())
             if job.role == "template":
                 lazy_cuda.begin()
         if watch := job.settings.find(WatchCalls):
@@ -79,15 +86,25 @@ class WorkerSession:
 
     def run(self) -> None:
         dynamo.hide_the_worker()
-        main = os.path.join(os.path.dirname(pytest.__file__), "__main__.py")
-        sys.argv = [main, *overrides.command_line(self._collection.arguments, self._link.job.tests.args)]
-        try:
-            status: int = pytest.main(sys.argv[1:], self._plugins)
-        except BaseException as error:  # pytest lets through what a hook raises at the session's end
-            status, self._ending.error = pytest.ExitCode.INTERNAL_ERROR, error
-        streams.flush()
-        with open(self._link.path("log"), errors="replace") as log:
-            self._say_how_it_ended(status, log.read())
+        identity.on_being_asked = self._await_controller
+        log_file.share(self._link)
+        if not self._link.job.writes_files:
+            own_files.protect(lambda source: True)
+        status, log = self._ending.run(self._link, self._collection.arguments, self._plugins)
+        own_files.is_exiting = True
+        if self._recorder:
+            self._recorder.end()
+        self._say_how_it_ended(status, log)
+
+    def _await_controller(self) -> None:
+        """Before any case, since a suite that knows of xdist may count on what only its controller sets up."""
+        if self._link.job.settings.find(OneOfMany) and not (
+            self._has_controller or self._ready or self._link.is_inherited
+        ):
+            self._has_controller = True
+            self._link.send(NeedsController())
+            if isinstance(order := self._link.receive(), WorkerInputs):
+                identity.add_inputs(order.inputs)
 
     def _say_how_it_ended(self, status: int, log: str) -> None:
         if not self._ready and status == pytest.ExitCode.USAGE_ERROR:
@@ -98,15 +115,19 @@ class WorkerSession:
             blamed = self._executor.ended_by if self._executor else None
             failure = self._ending.failure(status, log, cases_failed=self._observer.saw_a_failure, blamed=blamed)
             warned, used_cuda = self._warnings.take_those_outside_cases(), children.started or cuda.is_initialised()
-            self._link.send(SessionEnded(failure, warned, idle=not self._executor, without_cuda=not used_cuda))
+            self._link.send(SessionEnded(failure, warned, not self._executor, not used_cuda, self._summaries.by_source))
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self) -> Generator[None]:
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        if self._link.job.settings.find(FindSwitches):
+            switches.look_for(early_config)
         if lift := self._link.job.settings.find(Lift):  # only now, to get ahead of pytest's own import hook
             lifting.lift_on_import(lift)
+            lifting.before_passing(self._confinement.begin)
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
+        self._confinement.temporary_folders += filter(None, [config.option.basetemp])
         config.addinivalue_line("markers", "no_challenge: gpurun never runs this test with its guard lifted")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -143,7 +164,9 @@ class WorkerSession:
             session, self._collection, self._supply.functions, self._review, link.job.settings.find(Describe)
         )
         learnt = self._describe(catalogue, config)
-        terminal.mute(config)
+        if is_reported := hooks.report_on_the_run(config):
+            self._await_controller()
+        terminal.mute(session)
         lazy_cuda.end()
         streams.name_capture_files(link, capture)
         self._ready = True
@@ -157,6 +180,13 @@ class WorkerSession:
             self._warnings.take_those_outside_cases()  # and reports these
             link.send(Ready())
         os.truncate(link.path("log"), 0)  # so that a crash is not shown with pytest's banner
+        if not isinstance(order, RunCases) or not link.job.writes_files:
+            own_files.protect(lambda source: True)
+            pytest_compat.stop_logging_to_file(config)
+        elif is_reported or self._has_controller:
+            config.pluginmanager.register(recorder := Recorder(link, config, catalogue.items))
+            self._observer.probes.append(recorder)
+            self._recorder = recorder
         if isinstance(order, RunCases):
             self._run_cases(config, catalogue, order)
         config.option.tbstyle = "no"  # nobody reads pytest's list of failures, which takes quadratic time
@@ -164,6 +194,7 @@ class WorkerSession:
     def _run_cases(self, config: pytest.Config, catalogue: Catalogue, order: RunCases) -> None:
         lazy_cuda.catch_up()
         if lift := self._link.job.settings.find(Lift):
+            self._confinement.begin()
             config.pluginmanager.register(guard := lifting.LiftedGuard(lift))
             self._observer.probes.append(ChallengeProbe(guard, self._checks))
         for probe in self._observer.probes:

@@ -13,10 +13,10 @@ class Sources:
         self._seen: set[str] = set()
         self._modules = 0
 
-    def new(self) -> list[str]:
-        """The project's files that have been imported since the last call. It is quick if there are none."""
+    def new(self) -> list[str] | None:
+        """The project's files that have been imported since the last call. None, at once, if no module at all was."""
         if len(sys.modules) == self._modules:
-            return []
+            return None
         self._modules = len(sys.modules)
         names = [name for name in list(sys.modules) if name not in self._seen]
         self._seen.update(names)

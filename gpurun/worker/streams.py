@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import faulthandler
+import gc
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -11,6 +14,8 @@ from typing import Any
 
 from .link import Link
 from .protocol import STACK_SIGNAL
+
+_PACKERS = (("zipfile", "ZipFile"), ("gzip", "GzipFile"), ("bz2", "BZ2File"), ("lzma", "LZMAFile"))
 
 _ours: list[os.stat_result] = []
 
@@ -53,6 +58,20 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
+    ctypes.CDLL(None).fflush(None)  # or each fork would write C's buffers again
+
+
+def close_those_left_open() -> None:
+    """Python finalises what is left in the order of its garbage collector, which may take a file before its buffer.
+
+    Under plain pytest that order is mostly the lucky one. Ours differs, so the outer layers go first by hand.
+    """
+    packers = tuple(filter(None, (getattr(sys.modules.get(module), name, None) for module, name in _PACKERS)))
+    left = [one for one in gc.get_objects() if issubclass(type(one), (io.TextIOWrapper, io.BufferedWriter, *packers))]
+    for kinds, step in (((io.TextIOWrapper,), "flush"), (packers, "close"), ((io.BufferedWriter,), "flush")):
+        for stream in (one for one in left if isinstance(one, kinds)):
+            with contextlib.suppress(Exception):
+                getattr(stream, step)()
 
 
 def _rebind(stream: int, path: str, mode: int) -> None:

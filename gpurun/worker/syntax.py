@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import linecache
 import re
@@ -116,6 +117,15 @@ def declared_condition(steps: list[Step], line: int) -> ast.expr | None:
 def declared_condition_at(path: str, line: int) -> ast.expr | None:
     steps = trail_at(path, line)
     return declared_condition(steps, line) if steps else None
+
+
+@functools.cache
+def as_code(condition: ast.expr) -> ast.expr:
+    """A mark's condition may be written as a string."""
+    if isinstance(condition, ast.Constant) and isinstance(condition.value, str):
+        with contextlib.suppress(SyntaxError):
+            return ast.increment_lineno(ast.parse(condition.value.strip(), mode="eval"), condition.lineno - 1).body
+    return condition
 
 
 def last_name(node: ast.AST) -> str:

@@ -63,8 +63,8 @@ def _fitting(screen: Screen, body: Callable[[Printer], None]) -> Printer:
 
 
 def _show_ending(screen: Screen, report: Report) -> None:
-    for coverage in filter(None, (run.coverage for run in report.runs)):
-        screen.line(coverage)
+    for summary in text.summaries(report):
+        screen.line(summary)
         screen.line()
     for note in text.notes(report):
         screen.prose(note, style=STYLES["warning"] if note.startswith("Warning") else "dim")

@@ -74,7 +74,7 @@ class Collection:
         if is_file and wanted:
             self.files[path] = None
         # Folders are always listed: pytest gives up if it cannot reach a path that it was given.
-        if is_file and (job.role in ("survey", "coverage") or not wanted or self._is_avoided(path)):
+        if is_file and (job.role in ("survey", "coverage", "controller") or not wanted or self._is_avoided(path)):
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
         return None
 

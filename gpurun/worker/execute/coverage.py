@@ -40,7 +40,11 @@ class SharedCoverage:
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
         if getattr(early_config.known_args_namespace, "cov_source", None) and self._link.job.role != "coverage":
             # What runs only under an intervention is not the suite's coverage.
-            suffix = "throwaway" if self._link.job.is_throwaway else _suffix(early_config)
+            suffix = (
+                "throwaway"
+                if self._link.job.is_throwaway or self._link.job.role == "controller"
+                else _suffix(early_config)
+            )
             os.environ["COVERAGE_FILE"] = self._link.path(suffix)
         yield
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Generator
 
 import pytest
 
-from .. import paths
+from .. import paths, streams
 from ..guards import guard_location
+from ..link import Link
 from ..results import Result, bounded
-from . import outcomes
+from . import outcomes, overrides
 
 _MOST_OUTPUT = 3000
 
@@ -22,7 +25,7 @@ class _Assignments:
 
     def __set__(self, session: pytest.Session, value: object) -> None:
         vars(session)[self._name] = value  # with no __get__ here, Python reads it from there
-        if value and (site := guard_location.caller()):
+        if value and (site := next(guard_location.callers(), None)):
             self._ending.set_at = paths.shown(site.path), site.line
 
 
@@ -33,6 +36,23 @@ class Ending:
         self._collected_nothing = True
         for name in ("exitstatus", "testsfailed"):
             setattr(pytest.Session, name, _Assignments(name, self))
+
+    def run(self, link: Link, test_paths: list[str], plugins: list[object]) -> tuple[int, str]:
+        """Runs pytest, and gives its exit status and what it has printed."""
+        options = link.job.tests.args
+        sys.argv = [
+            os.path.join(os.path.dirname(pytest.__file__), "__main__.py"),
+            *test_paths,
+            *options[0],
+            *options[1],
+        ]
+        try:
+            status: int = pytest.main(overrides.command_line(test_paths, options), [*plugins, self])
+        except BaseException as error:  # pytest lets through what a hook raises at the session's end
+            status, self.error = pytest.ExitCode.INTERNAL_ERROR, error
+        streams.flush()
+        with open(link.path("log"), errors="replace") as log:
+            return status, log.read()
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.error = excinfo.value

@@ -13,9 +13,8 @@ from .. import pytest_compat
 from ..collect.catalogue import Catalogue
 from ..job import RunAfter, Simulate
 from ..link import Link
-from ..protocol import Finished, Imported, RunCases, Started, Want
+from ..protocol import Finished, RunCases, Started, Want
 from ..results import FAILURES, Result
-from ..sources import Sources
 from .observer import Observer
 
 
@@ -33,8 +32,7 @@ class Executor:
 
     def __init__(self, link: Link, catalogue: Catalogue, observer: Observer) -> None:
         self._link, self._catalogue, self._observer = link, catalogue, observer
-        self._items, self._sources = catalogue.items, Sources()
-        self._sources.new()  # the supervisor has those from collection
+        self._items = catalogue.items
         self._ranked, self._alone = link.job.company == "ranks", link.job.company == "alone"
         self._simulated = bool(link.job.settings.find(Simulate))
         self._queue: collections.deque[_Turn] = collections.deque()
@@ -60,7 +58,7 @@ class Executor:
                 self.ended_by = error
                 self._finish(self._observer.abandon(self._items[key], error))
                 raise
-            added = self._tell_what_is_new()
+            added = self._tell_of_added_cases()
             self._finish(result)
             if item and (item.session.shouldfail or item.session.shouldstop):
                 raise item.session.Failed
@@ -69,12 +67,10 @@ class Executor:
             elif not self._chosen:
                 self._choose_next()
 
-    def _tell_what_is_new(self) -> bool:
-        """Modules that the case imported, and cases that it added to the session. Returns whether it added any."""
+    def _tell_of_added_cases(self) -> bool:
+        """Returns whether the case has added any to the session."""
         if self._link.is_inherited or self._link.job.is_throwaway:
             return False
-        if paths := self._sources.new():
-            self._link.send(Imported(paths))
         if added := self._catalogue.take_added():
             self._link.send(*added)
             self._stopping = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Generator
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Overrides:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
         option, tests = config.option, self._link.job.tests
         self._take_over(option)
+        vars(config.invocation_params)["args"] = tuple(sys.argv[1:])  # without the flags of `command_line`
         option.keyword = _both(option.keyword, tests.keyword)
         option.markexpr = _both(option.markexpr, tests.markexpr)
         if getattr(option, "randomly_seed", None) == "default":

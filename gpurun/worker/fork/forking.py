@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import atexit
-import contextlib
-import gc
-import io
 import os
-import sys
 import warnings
 from collections.abc import Callable
 
 from .. import process_group, streams
 from ..job import Job
 from ..link import Link
-from ..protocol import MARKER, Exited, Fork, RunCases, Stop
+from ..protocol import MARKER, Exited, Fork, Order
+from ..reporting import identity
 from . import inheritance
-
-_forked = False
 
 
 def fork() -> int:
@@ -27,7 +21,7 @@ def fork() -> int:
         return os.fork()
 
 
-def serve(link: Link, prepare: Callable[[Job], object] = lambda job: None) -> RunCases | Stop | None:
+def serve(link: Link, prepare: Callable[[Job], object] = lambda job: None) -> Order | None:
     """Forks on request. Returns the first other order, or None in a new child."""
     children: dict[int, str] = {}
     while True:
@@ -57,23 +51,9 @@ def _reap(link: Link, children: dict[int, str]) -> None:
 
 
 def _become(link: Link, job: Job) -> None:
-    global _forked
-    _forked = True
     process_group.enter(job)
     os.environ[MARKER] = job.name
     os.close(link.descriptor)
     link.connect(job)
     streams.open_log(link)
-
-
-def leave(status: int) -> None:
-    """A fork must not finalise what it shares with its parent, and saves the time too."""
-    if not _forked:
-        sys.exit(status)
-    atexit._run_exitfuncs()
-    for unflushed in gc.get_objects():
-        if type(unflushed) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with contextlib.suppress(OSError, ValueError):
-                unflushed.flush()
-    streams.flush()
-    os._exit(status)
+    identity.assume(job)

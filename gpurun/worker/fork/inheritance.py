@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import random
 import sys
 import tempfile
 import weakref
@@ -13,20 +12,19 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import patching
+from . import generators
 
 temporary_files: dict[str, None] = {}  # the source files that made one
 exit_handlers: dict[str, list[Callable[..., object]]] = defaultdict(list)  # by the source file that registered them
 pipes: set[int] = set()  # the inodes of those that Python has made
-_seeded = False
 
 
 def watch() -> None:
     for name in ("mkdtemp", "mkstemp", "mktemp", "NamedTemporaryFile"):
         patching.wrap(f"tempfile:{name}", _noting(_note_temporary_file))
     patching.wrap("atexit:register", _noting(_note_exit_handler))
-    patching.wrap("random:seed", _noting(_note_seed))
-    patching.wrap("random:setstate", _noting(_note_seed))
     patching.wrap("os:pipe", _note_pipe)
+    generators.watch()
 
 
 def _noting(note: Callable[[str, Any], None]) -> patching.Around:
@@ -56,18 +54,12 @@ def _note_pipe(make: Callable[[], tuple[int, int]]) -> tuple[int, int]:
     return ends
 
 
-def _note_seed(source: str, seed: object) -> None:
-    global _seeded
-    _seeded = seed is not None
-
-
 def before_fork() -> Callable[[], None]:
     """Returns what the child is to call."""
-    state = random.getstate() if _seeded else None
+    reseed = generators.before_fork()
 
     def in_the_child() -> None:
-        if state:  # Python reseeds a fork. That is right only where nobody chose the seed.
-            random.setstate(state)
+        reseed()
         _leave_cleaning_up_to_the_parent()
 
     return in_the_child

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from .. import cuda, paths, streams, threads
 from ..link import Link
+from ..reporting import identity
 from . import forking, inheritance
 
 # Native threads that a child does not miss.
@@ -32,6 +33,8 @@ def evident_obstacle() -> str | None:
         return "this system cannot show whether a fork is safe"
     if cuda.is_initialised():
         return "CUDA was initialised during collection"
+    if identity.id_read_by:
+        return f"{paths.shown(identity.id_read_by)} asked for its worker's id during collection"
     if source := next(filter(paths.is_the_projects, inheritance.temporary_files), None):
         return f"{paths.shown(source)} made a temporary file or folder during collection"
     return None

@@ -6,15 +6,17 @@ from collections.abc import Container
 
 import pytest
 
-from .. import hooks, paths, pytest_compat
+from .. import paths, pytest_compat
 from ..execute import coverage
+from ..reporting import hooks
 from . import inheritance
 
 
 def obstacle(config: pytest.Config, test_files: Container[str]) -> str | None:
     if coverage.is_measured(config):
         return "coverage is being measured"
-    for hook in hooks.AT_THE_END:  # what they end was begun once, and the first fork to finish would end it for all
+    # What they end was begun once, and the first fork to finish would end it for all.
+    for hook in ("pytest_sessionfinish", "pytest_unconfigure", "pytest_runtestloop"):
         if source := next(filter(hooks.is_project_or_conftest, hooks.sources(config, hook)), None):
             return f"{paths.shown(source)} implements {hook}"
     for source in inheritance.exit_handlers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import sys
 import unittest
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from . import guard_location
 from .guard_location import Site
 
 _SKIPPING = ("skip", "skipif", "xfail")
+_MOST_CALLERS = 4
 _SITE, _PASSED = "_gpurun_site", "_gpurun_passed"
 # Of the current case, by message. Before Python 3.11, unittest tells pytest only that.
 unittest_skips: dict[str, BaseException] = {}
@@ -30,19 +32,17 @@ def install(lift: Lift | None, *, simulating: bool) -> None:
     def noting_make_mark(mark: pytest.Mark, *args: Any, **kwargs: Any) -> None:
         make_mark(mark, *args, **kwargs)
         if mark.name in _SKIPPING:
-            vars(mark)[_SITE] = _Note(guard_location.caller())
+            vars(mark)[_SITE] = _Note()
 
     @functools.wraps(add_marker)
     def noting_add_marker(node: Node, marker: Any, append: bool = True) -> None:
         add_marker(node, marker, append)
-        # For a plain skip or xfail, the decision is where a conftest hands it out.
-        mark = node.own_markers[-1 if append else 0]
-        if mark.name == "skip" or (mark.name == "xfail" and not _conditions(mark)):
-            vars(node).setdefault(_SITE, {})[id(mark)] = _Note(guard_location.caller())
+        if (mark := node.own_markers[-1 if append else 0]).name in _SKIPPING:
+            vars(node).setdefault(_SITE, {})[id(mark)] = _Note()
 
     @functools.wraps(skip)
     def noting_skip(reason: Any) -> Any:
-        note, decorator = _Note(guard_location.caller()), skip(reason)
+        note, decorator = _Note(), skip(reason)
 
         if lift and lift.form == "class" and note.site and (note.site.path, note.site.line) == (lift.path, lift.line):
             return reason if callable(reason) else lambda test: test
@@ -58,7 +58,7 @@ def install(lift: Lift | None, *, simulating: bool) -> None:
 
         @functools.wraps(real)
         def conditional(*args: Any, **kwargs: Any) -> Any:
-            note, decorator = _Note(guard_location.caller()), real(*args, **kwargs)
+            note, decorator = _Note(), real(*args, **kwargs)
 
             def noted(test: Any) -> Any:
                 with contextlib.suppress(AttributeError):
@@ -89,8 +89,9 @@ _replace: Callable[[object, str, object], None] = setattr
 class _Note:
     """Holds a site without making what carries it impossible to copy or pickle."""
 
-    def __init__(self, site: Site | None = None) -> None:
-        self.site = site
+    def __init__(self) -> None:
+        self.stack = list(itertools.islice(guard_location.callers(), _MOST_CALLERS))
+        self.site = next(iter(self.stack), None)
 
     def __deepcopy__(self, memo: object) -> _Note:
         return self
@@ -103,10 +104,15 @@ def site_of(declaration: object) -> Site | None:
     return getattr(getattr(declaration, _SITE, None), "site", None)
 
 
+def stack_of(declaration: object) -> list[Site]:
+    return getattr(getattr(declaration, _SITE, None), "stack", [])
+
+
 class FiringMark(NamedTuple):
     mark: pytest.Mark
     site: Site | None
     reason: str
+    stack: list[Site]  # where it was made and handed out, with their callers
 
 
 def firing_marks(item: pytest.Item) -> Iterator[FiringMark]:
@@ -133,7 +139,10 @@ def _in_force(item: pytest.Item, name: str) -> Iterator[FiringMark]:
             reasons = [mark.kwargs.get("reason", "")]
         if reasons:
             added = vars(node).get(_SITE, {}).get(id(mark))
-            yield FiringMark(mark, (added and added.site) or site_of(mark), str(reasons[0]))
+            # For a plain skip or xfail, the decision is where a conftest hands it out.
+            handed_out = added and (name == "skip" or not _conditions(mark)) and added.site
+            stack = [*stack_of(mark), *(added.stack if added else ())]
+            yield FiringMark(mark, handed_out or site_of(mark), str(reasons[0]), stack)
 
 
 def _conditions(mark: pytest.Mark) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ import linecache
 import re
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
@@ -98,11 +98,12 @@ def _passes_it_on(code: CodeType, line: int) -> bool:
     return code.co_name.startswith("pytest_") and bool(_HANDING_OVER.search(linecache.getline(code.co_filename, line)))
 
 
-def caller() -> Site | None:
-    """The nearest frame of the suite's, unless pytest itself is acting."""
+def callers() -> Iterator[Site]:
+    """The suite's frames, nearest first, as far as the hook or the module that is running."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and paths.is_machinery(frame.f_code.co_filename):
-        if "/pluggy/" in frame.f_code.co_filename:
-            return None
+    while frame and "/pluggy/" not in frame.f_code.co_filename:
+        if not paths.is_machinery(frame.f_code.co_filename):
+            yield Site.of(frame, frame.f_lineno)
+            if frame.f_code.co_name == "<module>":
+                return
         frame = frame.f_back
-    return frame and Site.of(frame, frame.f_lineno)

@@ -40,6 +40,11 @@ class _Gate:
 _gate = _Gate()
 
 
+def before_passing(action: Callable[[], None]) -> None:
+    """For a guard that is met as its file is imported."""
+    _gate.listener = action
+
+
 def _compile_without(tree: ast.Module, path: str, line: int) -> CodeType:
     _put_behind_gate(tree, line)
     return compile(tree, path, "exec", dont_inherit=True)

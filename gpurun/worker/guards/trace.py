@@ -14,31 +14,35 @@ from .. import paths, syntax
 from ..evidence import Form, GuardTrace
 from ..results import bounded
 from ..review import functions
-from . import declared, guard_location, liftable, origins
+from . import declared, guard_location, liftable, origins, switches
 from .guard_location import Site
 
 
 def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> GuardTrace:
     message = bounded(message, 2000)
     try:
-        return _trace(message, original(error), item)
+        guard, stack = _trace(message, original(error), item)
+        switches.add_to(guard, stack, item)
+        return guard
     except Exception as trouble:  # in odd source or odd values, which must not cost the case its result
         return _at_test(GuardTrace(message, unliftable=f"it could not be traced ({trouble!r})"), item)
 
 
-def _trace(message: str, error: BaseException | None, item: pytest.Item | None) -> GuardTrace:
+def _trace(message: str, error: BaseException | None, item: pytest.Item | None) -> tuple[GuardTrace, list[Site]]:
+    """With each place that had a part in it."""
     stack = guard_location.raised_at(error) if error else []
+    carrier = item and declared.decorated(item)
     if error and stack:
-        return _from_stack(message, error, stack, item)
-    form: Form = "decorator"
-    site = None
+        return _from_stack(message, error, list(stack), item), stack + declared.stack_of(carrier)
+    form: Form
     if item and (firing := declared.firing_mark(item)):
-        form, site = "mark", firing.site
-    elif item and (carrier := declared.decorated(item)):
-        form, site = "class" if isinstance(carrier, type) else "decorator", declared.site_of(carrier)
+        form, site, stack = "mark", firing.site, firing.stack
+    elif carrier:
+        form = "class" if isinstance(carrier, type) else "decorator"
+        site, stack = declared.site_of(carrier), declared.stack_of(carrier)
     else:
-        return _at_test(GuardTrace(message, unliftable="a plugin skipped it, with no guard in the suite"), item)
-    return at(site, message, form) if site else _at_test(GuardTrace(message, form), item)
+        return _at_test(GuardTrace(message, unliftable="a plugin skipped it, with no guard in the suite"), item), []
+    return at(site, message, form) if site else _at_test(GuardTrace(message, form), item), stack
 
 
 def of_mark(firing: declared.FiringMark, item: pytest.Item) -> GuardTrace:

@@ -12,9 +12,9 @@ from ..evidence import DoubtCause
 
 
 class Influence(NamedTuple):
-    kind: Literal["device", "variable", DoubtCause]
+    kind: Literal["device", "variable", "option", DoubtCause]
     how: str = ""  # as in "the guard ..."
-    name: str | None = None  # of the package or the variable
+    name: str | None = None  # of the package, the variable or the option
 
 
 Influences = frozenset[Influence]

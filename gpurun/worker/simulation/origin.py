@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 from collections.abc import Sequence
 from types import CodeType
@@ -18,7 +17,7 @@ _DEPTH = 8
 
 def of_skip(stack: Sequence[Site], declared: ast.expr | None = None) -> Influences:
     """For a guard that fired. `declared` is a mark's condition."""
-    found = _explain(stack[-1], _as_code(declared), True) if declared else NONE
+    found = _explain(stack[-1], syntax.as_code(declared), True) if declared else NONE
     found = found.union(*(_explain(stack[-1], test, True) for test in _choices(stack[-1].path, stack[-1].line)))
     for site in stack:
         steps = site.steps
@@ -34,18 +33,9 @@ def of_skip(stack: Sequence[Site], declared: ast.expr | None = None) -> Influenc
 def of_pass(site: Site, declared: ast.expr | None = None) -> Influences:
     """For a guard that let the case through. Only a question about the device that went unanswered matters there."""
     if declared:
-        return influences.of_kind(_explain(site, _as_code(declared), False), "unsimulated")
+        return influences.of_kind(_explain(site, syntax.as_code(declared), False), "unsimulated")
     test = syntax.condition(site.steps)
     return influences.of_kind(tracing.of(site, test), "unsimulated") if test else NONE
-
-
-@functools.cache
-def _as_code(condition: ast.expr) -> ast.expr:
-    """A mark's condition may be written as a string."""
-    if isinstance(condition, ast.Constant) and isinstance(condition.value, str):
-        with contextlib.suppress(SyntaxError):
-            return ast.increment_lineno(ast.parse(condition.value.strip(), mode="eval"), condition.lineno - 1).body
-    return condition
 
 
 @functools.cache

@@ -58,10 +58,10 @@ def of_declaration(site: Site | None) -> Simulated:
 
 
 def from_influences(guard: Site, found: Influences) -> Simulated:
-    variables = sorted(one.name or "" for one in influences.of_kind(found, "variable"))
+    variables = sorted(one.name for one in influences.of_kind(found, "variable") if one.name)
     seen = Simulated(asks_device=influences.DEVICE in found, variables=variables or None)
     if doubt := influences.doubt(found):
-        assert doubt.kind not in ("device", "variable")
+        assert doubt.kind not in ("device", "variable", "option")
         seen.doubt, seen.cause, seen.needs = f"the guard at {guard} {doubt.how}", doubt.kind, doubt.name
     return seen
 

@@ -36,6 +36,8 @@ _ASKS_TORCH = re.compile(r"torch\.(backends|_C|distributed\.is_|cuda\.(is_|has_|
 _DEVICE_WORDS = re.compile(r"cuda|cudnn|nccl|nvml|backend|device|driver|available|supported", re.IGNORECASE)
 _DEVICE_ONLY = ("cupy", "cupy_backends", "cuda", "pynvml")
 _UNSIMULATED = re.compile("nvidia-smi|CUDA_VISIBLE_DEVICES|/dev/nvidia|/proc/driver/nvidia")
+_OF_THE_ENVIRONMENT = re.compile(r"\b(environ|getenv)(\.(get|pop|setdefault))?$")
+_OF_THE_OPTIONS = re.compile(r"(\.(getoption|getini)|config\.(getvalue|option)|\bargv)$")
 _HARMLESS = ("builtins", "numpy", "math", "_operator", "itertools", "_functools", "posix", "time", "")
 
 FIXTURES: dict[str, Callee] = {}  # those that have been set up, by name
@@ -102,8 +104,7 @@ class _Trace:
                 yield from self._of_attribute(site, node, depth, direct)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 yield from self._of_name(site, node.id, depth, direct)
-            if variable := _variable_read_by(node):
-                yield Influence("variable", name=variable)
+            yield from _switch_read_by(site, node)
 
     def _of_call(self, site: Site, call: ast.Call, depth: int, direct: bool) -> Iterator[Influence]:
         function, name = code.resolve(site, call.func), ast.unparse(call.func)
@@ -121,7 +122,9 @@ class _Trace:
             is_cached = not inspect.isfunction(function) and hasattr(function, "cache_info")
             if direct or is_cached:
                 self.calls += [(site.path, range(0) if is_cached else syntax.span(call), layer) for layer in layers]
-            yield from self._of_callee(layers[-1], name, package, depth)
+            given = next((one for one in map(site.look_up, call.args[:1]) if isinstance(one, str)), None)
+            for found in self._of_callee(layers[-1], name, package, depth):  # as in `flag("RUN_SLOW")`
+                yield found._replace(name=given) if found.kind in ("variable", "option") and not found.name else found
 
     def _of_callee(self, callee: Callee, name: str, package: str, depth: int) -> Iterator[Influence]:
         if "packaging" in str(callee.function.__module__).split("."):
@@ -163,8 +166,8 @@ class _Trace:
             yield DEVICE
         elif inspect.ismodule(owner := site.look_up(node.value)):
             yield from self._of_global(site, vars(owner), node.attr, depth)
-        elif ast.unparse(node.value) in ("self", "cls") and self._is_new((site.path, "self", node.attr)):
-            for binding in _bindings(site.path).get(node.attr, ()):  # in the class's body or its set-up
+        elif ast.unparse(node.value) in ("self", "cls", "config") and self._is_new((site.path, "self", node.attr)):
+            for binding in _bindings(site.path).get(node.attr, ()):  # in the class's body, its set-up or a hook
                 yield from self._of_binding(site, binding, depth)
 
     def _of_name(self, site: Site, name: str, depth: int, direct: bool) -> Iterator[Influence]:
@@ -260,17 +263,24 @@ def _original_name(node: ast.ImportFrom, bound: str) -> str:
     return next((alias.name for alias in node.names if code.bound_name(alias) == bound), bound)
 
 
-def _variable_read_by(node: ast.AST) -> str | None:
+def _switch_read_by(site: Site, node: ast.AST) -> Iterator[Influence]:
+    """A variable of the environment, or an option. It has no name if that is given by a function's caller."""
     if isinstance(node, ast.Call) and node.args:
         holder, key = node.func, node.args[0]
     elif isinstance(node, ast.Subscript):
         holder, key = node.value, node.slice
     elif isinstance(node, ast.Compare):
         holder, key = node.comparators[0], node.left
+    elif isinstance(node, ast.Attribute) and syntax.last_name(node.value) == "option":
+        holder, key = node.value, ast.Constant(node.attr)
     else:
-        return None
-    named = isinstance(key, ast.Constant) and isinstance(key.value, str)
-    return str(getattr(key, "value", "")) if named and re.search(r"\b(environ|getenv)\b", ast.unparse(holder)) else None
+        return
+    name, text = site.look_up(key), ast.unparse(holder)
+    name = name if isinstance(name, str) else None
+    if _OF_THE_ENVIRONMENT.search(text) and not isinstance(getattr(node, "ctx", None), ast.Store):
+        yield Influence("variable", name=name)
+    elif _OF_THE_OPTIONS.search(text):
+        yield Influence("option", name=name and (name if name.startswith("-") else f"--{name.replace('_', '-')}"))
 
 
 def _is_compiled(function: object) -> bool:

@@ -1,0 +1,73 @@
+"""The options and variables that a guard reads. Such a guard waits to be asked for, and is never lifted."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+import pytest
+
+from .. import code, pytest_compat, reads, syntax
+from ..evidence import WAITS, GuardTrace
+from ..simulation import influences, tracing
+from .guard_location import Site
+
+_GUARDS = ("skip", "skipif", "skipIf", "skipUnless", "skipTest", "SkipTest", "xfail", "parametrize", "param")
+
+_config: pytest.Config | None = None  # in a run that lifts guards
+_by_place: dict[tuple[str, int], list[str]] = {}
+
+
+def look_for(config: pytest.Config) -> None:
+    global _config
+    _config = config
+
+
+def add_to(guard: GuardTrace, stack: Sequence[Site], item: pytest.Item | None) -> None:
+    """`stack` has the guard's own place, and those of the calls that led to it."""
+    if not _config:
+        return
+    for name, fixture in pytest_compat.fixtures_of(item).items() if item else ():
+        tracing.FIXTURES.update((name, callee) for callee in code.callees(fixture.func)[-1:])
+    traced = [name for site in stack for name in _at(site)]
+    found = [*(name for name in traced if name), *_named_in(f"{guard.condition} {guard.message}", _config)]
+    if traced or found:
+        names = list(dict.fromkeys(found))[:3] or ["an option or a variable"]
+        guard.unliftable = f"{WAITS}, by {' or '.join(names)}"
+
+
+def _at(site: Site) -> list[str]:
+    if (place := (site.path, site.line)) not in _by_place:
+        found = influences.NONE.union(*(tracing.of(site, node) for node in _deciding(site)))
+        _by_place[place] = sorted(one.name or "" for one in influences.of_kind(found, "variable", "option"))
+    return _by_place[place]
+
+
+def _deciding(site: Site) -> Iterator[ast.AST]:
+    """Whatever has a say in whether the line skips: what it is given, and each test on the way to it."""
+    steps = site.steps
+    if test := syntax.declared_condition_at(site.path, site.line):
+        yield syntax.as_code(test)
+    for step in steps[:1]:
+        roots = [one for one in getattr(step.node, "decorator_list", ()) if site.line in syntax.span(one)]
+        for node in syntax.walk(roots or syntax.own_expressions(step.node)):
+            yield from [node.test] if isinstance(node, ast.IfExp) else ()
+            # A guard's own arguments are its message. Those of a helper may be its condition.
+            is_helper = isinstance(node, ast.Call) and syntax.called_name(node) not in _GUARDS
+            yield from [*node.args, *node.keywords] if isinstance(node, ast.Call) and is_helper else ()
+    for step in steps:
+        yield from syntax.own_expressions(step.parent) if isinstance(step.parent, (ast.If, ast.While, ast.For)) else ()
+        for earlier in (node for node in syntax.walk(step.earlier) if isinstance(node, ast.If)):
+            leaves = any(block and isinstance(block[-1], syntax.JUMPS) for block in (earlier.body, earlier.orelse))
+            yield from [earlier.test] if leaves else ()
+
+
+def _named_in(text: str, config: pytest.Config) -> Iterator[str]:
+    """For a value that came a way which the source does not show, as through an object that holds all settings."""
+    options = pytest_compat.added_options(config)
+    for word in re.findall(r"--[\w-]+|(?<=\.)\w+|\b[A-Z][A-Z0-9_]+\b", text):
+        if option := options.get(word) or options.get(word.lower()):
+            yield option
+        elif "_" in word and reads.has_read(word.upper()):
+            yield word.upper()
