@@ -25,7 +25,8 @@ UNSEEN: dict[Unseen, str] = {
     "cupti_taken": "another tool was using CUPTI",
     "profiler": "a profiler had taken over CUPTI in that worker",
     "sanitizer": "the sanitizer needs CUPTI's place for itself",
-    "graph": "a CUDA graph was replayed that had been captured earlier",
+    "graph": "a CUDA graph was replayed that had been built earlier",
+    "graph_node": "a kernel was added to a CUDA graph, and this driver cannot name it",
 }
 _MUCH_TUNING = 0.2  # of the cases' time
 

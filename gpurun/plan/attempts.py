@@ -17,6 +17,7 @@ Reason = Literal[
     "repeat",
     "alone",  # it ran out of GPU memory beside other cases
     "unforked",  # CUDA did not work in a forked worker
+    "untraced",  # it wanted CUPTI, which gpurun had
     "plugin",  # it failed, and a plugin such as pytest-rerunfailures ran it again
     "retry",
     "challenge",

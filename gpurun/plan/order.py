@@ -16,7 +16,7 @@ def cause_of(result: Result) -> object:
 def first_failure(attempts: Sequence[Attempt]) -> Attempt | None:
     """Not counting one for which gpurun's own way of running is to blame."""
     own = [one for one in attempts if one.is_own]
-    excused = ("alone", "unforked", "plugin")
+    excused = ("alone", "unforked", "untraced", "plugin")
     standing = (
         one
         for one, following in zip(own, [*own[1:], None], strict=True)

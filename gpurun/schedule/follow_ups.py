@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gpurun.plan.attempts import Attempt, challenge_results, own_result
 from gpurun.plan.model import PlannedCase
 from gpurun.schedule.tasks import Task
-from gpurun.worker.evidence import CudaTrouble, GuardTrace
+from gpurun.worker.evidence import CudaTrouble, GuardTrace, Launches
 from gpurun.worker.job import Lift
 from gpurun.worker.results import FAILURES
 
@@ -45,6 +45,12 @@ def _in_a_fresh_process(task: Task, attempts: Sequence[Attempt]) -> FollowUp | N
     return None
 
 
+def _with_cupti_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
+    """Its worker has given CUPTI up by now."""
+    launches = attempts[-1].result.evidence.find(Launches) if attempts[-1].result else None
+    return FollowUp(replace(task, reason="untraced"), "same worker") if launches and launches.was_in_the_way else None
+
+
 def _with_the_gpu_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
     last = attempts[-1]
     trouble = last.result.evidence.find(CudaTrouble) if last.crowded and last.result else None
@@ -67,6 +73,7 @@ def _retry(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
 
 _IN_ORDER: Sequence[Callable[[Task, Sequence[Attempt]], FollowUp | None]] = (
     _in_a_fresh_process,
+    _with_cupti_to_itself,
     _with_the_gpu_to_itself,
     _next_turn,
     _retry,

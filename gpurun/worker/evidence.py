@@ -24,7 +24,8 @@ Unseen = Literal[  # why some of a case's launches could not be seen
     "cupti_taken",
     "profiler",
     "sanitizer",
-    "graph",  # it replayed one that it had not captured
+    "graph",  # it replayed one that it had not built
+    "graph_node",  # the driver did not name a kernel that was put into one
 ]
 # How a case went round its checks. Of several, the first here is the likeliest cause.
 Detour = Literal["except", "return", "continue", "loop", "if", "decorator", "deferred"]
@@ -95,11 +96,14 @@ class Launches(Evidence):
     triton: list[TritonKernel] = field(default_factory=list)  # those of them that were launched through Triton
     unseen: Optional[Unseen] = None
     dropped: bool = False  # a launch was, on request
+    was_in_the_way: bool = False  # the case failed, and may have wanted CUPTI for itself
 
     def joined(self, other: "Launches") -> "Launches":
         unseen = other.unseen if other.unseen in HIDES_TRITON else self.unseen or other.unseen
         names, triton = sorted({*self.names, *other.names}), sorted({*self.triton, *other.triton})
-        return Launches(names, triton, unseen, self.dropped or other.dropped)
+        return Launches(
+            names, triton, unseen, self.dropped or other.dropped, self.was_in_the_way or other.was_in_the_way
+        )
 
 
 @dataclass

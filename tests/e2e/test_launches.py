@@ -88,12 +88,17 @@ def test_a_rule_sees_names_with_and_without_their_arguments(project):
     [
         ("import subprocess, sys; subprocess.run([sys.executable, '-c', ''])", "a child process"),
         ("import jax._src.profiler as p; assert p.start_trace() == 0", "a profiler"),
+        ("import jax.experimental.mosaic.gpu.profiler as p; assert p.Cupti().measure() == 0", "a profiler"),
     ],
 )
 def test_nothing_is_concluded_from_launches_that_could_not_be_seen(project, hidden, why):
     project.write("jax/__init__.py", "")
     project.write(
         "jax/_src/profiler.py", "from gpu import cupti\ndef start_trace(): return cupti.cuptiSubscribe(0, 0, 0)"
+    )
+    project.write(
+        "jax/experimental/mosaic/gpu/profiler.py",
+        "from gpu import cupti\nclass Cupti:\n    def measure(self): return cupti.cuptiSubscribe(0, 0, 0)",
     )
     suite(project, f"def test_seen(): cupti.launch(SOFTMAX)\ndef test_hidden(): {hidden}")
     project.matrix('launches = [{ required = "softmax" }]')
@@ -102,16 +107,37 @@ def test_nothing_is_concluded_from_launches_that_could_not_be_seen(project, hidd
     assert result.report["findings"] == []
 
 
-def test_a_graph_counts_for_the_case_that_captured_it(project):
+def test_a_graph_counts_for_the_case_that_built_it(project):
     suite(
         project,
         """
-        def test_captures(): cupti.launch(SOFTMAX), cupti.end_capture(), cupti.replay_graph()
-        def test_replays(): cupti.replay_graph()
+        def test_captures(): cupti.launch(SOFTMAX), cupti.instantiate_graph(1), cupti.replay_graph(1)
+        def test_replays(): cupti.instantiate_graph(2), cupti.replay_graph(2), cupti.replay_graph(1)
+        def test_adds_nodes():
+            cupti.add_kernel_node(SOFTMAX), cupti.add_node(b"fusion"), cupti.add_node(None)
+            cupti.instantiate_graph(3), cupti.replay_graph(3)
+        def test_adds_a_nameless_node(): cupti.add_kernel_node(b"")
         """,
     )
-    result = project.run("matrix.toml --kernels").expect(0, ran=2)
-    assert [case["kernels"] for case in result.cases()] == [["ops::softmax<float, 128>"], None]
+    result = project.run("matrix.toml --kernels").expect(0, ran=4)
+    softmax = "ops::softmax<float, 128>"
+    assert [case["kernels"] for case in result.cases()] == [[softmax], None, ["fusion", softmax], None]
+    assert "cannot name it" in result.output
+
+
+def test_a_profiler_that_finds_cupti_taken_gets_it_on_a_second_run(project):
+    suite(
+        project,
+        """
+        def test_profiles():
+            if cupti.cuptiSubscribe(0, 0, 0):
+                raise RuntimeError("CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED")
+        def test_fails_anyway(): raise RuntimeError("no cupti here")
+        """,
+    )
+    result = project.run("matrix.toml --kernels").expect(1, ran=2)
+    assert result.outcomes() == {"test_profiles": "passed", "test_fails_anyway": "failed"}
+    assert not result.report["findings"] and result.case("test_profiles")["unseen"] == "profiler"
 
 
 def test_cupti_that_another_tool_holds(project):

@@ -9,3 +9,4 @@ int cuModuleGetFunction(void **function, void *module, const char *name) { *func
 int cuCtxGetDevice(int *device) { *device = 0; return 0; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) { *value = 0; return 0; }
 int cuFuncSetAttribute(void *function, int attribute, int value) { return 0; }
+int cuFuncGetName(const char **name, const char *function) { *name = function; return *function ? 0 : 400; }

@@ -40,5 +40,27 @@ LAUNCH(launch_cooperative_per_thread, cuLaunchCooperativeKernel_ptsz)
 LAUNCH(launch_ex, cuLaunchKernelEx)
 LAUNCH(launch_ex_per_thread, cuLaunchKernelEx_ptsz)
 
-void end_capture(void) { call(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, 0, 0); }
-void replay_graph(void) { call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, 0, 0); }
+void add_kernel_node(const char *symbol) {
+    CUDA_KERNEL_NODE_PARAMS kernel = {.kern = (CUkernel)symbol};
+    cuGraphAddKernelNode_v2_params parameters = {.nodeParams = &kernel};
+    call(CUPTI_DRIVER_TRACE_CBID_cuGraphAddKernelNode_v2, &parameters, 0);
+}
+
+/* With no symbol, it is a node that copies. */
+void add_node(const char *symbol) {
+    CUgraphNodeParams node = {.type = symbol ? CU_GRAPH_NODE_TYPE_KERNEL : CU_GRAPH_NODE_TYPE_MEMCPY};
+    node.kernel.func = (CUfunction)symbol;
+    cuGraphAddNode_v2_params parameters = {.nodeParams = &node};
+    call(CUPTI_DRIVER_TRACE_CBID_cuGraphAddNode_v2, &parameters, 0);
+}
+
+void instantiate_graph(long handle) {
+    CUgraphExec graph = (CUgraphExec)handle;
+    cuGraphInstantiateWithFlags_params parameters = {.phGraphExec = &graph};
+    call(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, &parameters, 0);
+}
+
+void replay_graph(long handle) {
+    cuGraphLaunch_params parameters = {.hGraph = (CUgraphExec)handle};
+    call(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, &parameters, 0);
+}

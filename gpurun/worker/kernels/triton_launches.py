@@ -20,15 +20,26 @@ class TritonLaunches:
         self.to_drop: DropKernel | None = None
         self.dropped = False
         patching.wrap("triton.runtime.jit:JITFunction.run", self._run)
-        patching.wrap("triton.runtime.interpreter:InterpretedFunction.run", self._run)
+        patching.wrap("triton.runtime.interpreter:GridExecutor.__call__", self._interpret)
 
     def _run(self, run: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        if not kwargs.get("warmup"):  # which only compiles
-            self.kernels.add(kernel := identify(function))
-            if self.to_drop and kernel.name == self.to_drop.name and kernel.file in self.to_drop.files:
-                self.dropped = kwargs["warmup"] = True
+        if self._is_dropped(function, kwargs):
+            kwargs["warmup"] = True
         return run(function, *args, **kwargs)
+
+    def _interpret(self, run: Callable[..., Any], executor: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        return None if self._is_dropped(executor, kwargs) else run(executor, *args, **kwargs)
+
+    def _is_dropped(self, function: Any, options: dict[str, Any]) -> bool:
+        """Notes the launch."""
+        if options.get("warmup"):  # which only compiles
+            return False
+        self.kernels.add(kernel := identify(function))
+        drops = bool(self.to_drop and kernel.name == self.to_drop.name and kernel.file in self.to_drop.files)
+        self.dropped |= drops
+        return drops
 
 
 def code_of(function: Any) -> CodeType:

@@ -39,7 +39,13 @@ class LaunchProbe(Probe):
 
     def start(self, item: pytest.Item) -> None:
         self._take()
-        self._so_far, self._driver.captured = Launches(), False
+        self._so_far = Launches()
+        self._driver.graphs.clear()
+
+    def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
+        """A profiler that gpurun does not know of says so, when it finds CUPTI taken."""
+        if error and report.failed and "cupti" in repr(error).lower() and self._driver.give_way():
+            self._so_far.was_in_the_way = True
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
@@ -62,7 +68,7 @@ class LaunchProbe(Probe):
         launched, driver.symbols, kernels, triton.kernels = driver.symbols, set(), triton.kernels, set()
         names = {*map(symbols.readable, list(launched)), *(kernel.name for kernel in kernels)}
         taken = Launches(sorted(names), sorted(kernels), self._unseen(), driver.dropped or triton.dropped)
-        self._children, self._had_a_child, driver.replayed = children.started, children.any_alive(), False
+        self._children, self._had_a_child, driver.unseen = children.started, children.any_alive(), None
         return taken
 
     def _unseen(self) -> Unseen | None:
@@ -70,4 +76,4 @@ class LaunchProbe(Probe):
             return "child"
         if self._driver.obstacle and cuda.is_initialised():
             return self._driver.obstacle
-        return "graph" if self._driver.replayed and not self._driver.captured else None
+        return self._driver.unseen
