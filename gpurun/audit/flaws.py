@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterator
 
 from gpurun.audit.report import Case, CaselessFlaw, Predecessors
+from gpurun.base.secret_values import could_be_one
 from gpurun.base.words import listed
 from gpurun.plan.model import Plan, PlannedCase
 from gpurun.worker.evidence import ChildError, Detour, Leak, Leaks, Unchecked
@@ -67,5 +68,8 @@ def _of_leak(leak: Leak, file: str, line: int | None, imported: str | None = Non
     file, line = (leak.file, leak.line) if leak.file else (file, line)
     what = "this file's import" if imported else "this fixture" if leak.file else "the test"
     setter = f", set at {leak.set_at}" if leak.set_at and leak.set_at != f"{file}:{line}" else ""
-    message = f"{leak.name} was {leak.before} before {what}, and {leak.after} after it{setter}."
+    # The line that sets it may spell it out, which makes it no secret to the masking. It is one all the same.
+    is_secret = leak.name.isidentifier() and leak.after != "unset" and could_be_one(leak.name, leak.after.strip("'\""))
+    after = leak.after if not is_secret else "set" if leak.before == "unset" else "changed"
+    message = f"{leak.name} was {leak.before} before {what}, and {after} after it{setter}."
     return Flaw("leaked_state", message, file, line, test=imported)

@@ -10,6 +10,8 @@ from gpurun.hardware.machine import Machine
 from gpurun.matrix import values
 from gpurun.plan.variants import as_option
 
+_MASKED = re.compile(r"\$\w+[]-]")  # a parameter that is a secret
+
 
 def with_options(index: ReportIndex, case: Case, *options: str) -> str | None:
     """For what only gpurun shows."""
@@ -26,7 +28,13 @@ def command(index: ReportIndex, case: Case) -> str | None:
     if not suite or case.verdict in ("missing", "elsewhere") or index.report.is_where:
         return None
     machine = index.report.machines[case.machine]
-    plain = suite.standalone and not case.added_by and not re.search(r"0x|\$", case.nodeid) and "gpus" not in case.cell
+    plain = (
+        suite.standalone
+        and not case.added_by
+        and "0x" not in case.nodeid
+        and not _MASKED.search(case.nodeid)
+        and "gpus" not in case.cell
+    )
     after = case.fails_after or Predecessors()
     if suite.matrix and (machine.simulated or not plain or case.verdict == "wrong_path"):
         start = ["simulate", suite.matrix, "--as", _profile(machine)] if machine.simulated else [suite.matrix]

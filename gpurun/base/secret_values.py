@@ -47,7 +47,7 @@ class Secret(NamedTuple):
 def held_by(name: str, value: str) -> Iterator[Secret]:
     """The value itself, and the parts of it that a program may take out: a URL's password, and each random word."""
     value = value.strip()
-    if not _could_be_one(name, value):
+    if not could_be_one(name, value):
         return
     passwords = _URL_PASSWORD.findall(value)
     for part in dict.fromkeys([value, *passwords, *map(urllib.parse.unquote, passwords), *random_words(value)]):
@@ -59,7 +59,7 @@ def is_named_like_one(name: str) -> bool:
     return bool(_NAMED.search(name))
 
 
-def _could_be_one(name: str, value: str) -> bool:
+def could_be_one(name: str, value: str) -> bool:
     if is_named_like_one(name):
         return len(value) >= _SHORTEST_IF_NAMED and not os.path.exists(value)
     return len(value) >= _SHORTEST and not (_NUMBERS.fullmatch(value) or _GPU_IDS.fullmatch(value) or _is_paths(value))
@@ -90,7 +90,8 @@ def _spellings(value: str) -> set[str]:
         return {text, repr(text)[1:-1], repr(f'"{text}')[2:-1], *as_json}
 
     once = escaped(value) | {value.encode("unicode_escape").decode(), repr(os.fsencode(value))[2:-1]}
-    once |= {urllib.parse.quote(os.fsencode(value), safe=""), value.replace("'", "'\"'\"'")}
+    once |= {quote(os.fsencode(value), safe="") for quote in (urllib.parse.quote, urllib.parse.quote_plus)}
+    once.add(value.replace("'", "'\"'\"'"))
     return {twice for text in once for twice in escaped(text)}
 
 

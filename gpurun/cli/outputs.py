@@ -79,8 +79,8 @@ def _targets(request: Request) -> dict[str, str]:
 def _replaceable(request: Request) -> dict[str, str]:
     """Without those that the command reads too, as in `--baseline last.json --json last.json`."""
     read = _places([*request.paths, *request.matrix, *request.profiles, request.baseline, request.timings])
-    targets = _targets(request).items()
-    return {m: one for m, one in targets if not one.endswith(_NEVER_A_REPORT) and os.path.realpath(one) not in read}
+    by_place = {os.path.realpath(target): (module, target) for module, target in reversed(_targets(request).items())}
+    return dict(pair for place, pair in by_place.items() if place not in read and not place.endswith(_NEVER_A_REPORT))
 
 
 def _places(paths: Iterable[str | None]) -> set[str]:

@@ -81,7 +81,7 @@ class _Driver:
         match action:
             case messages.Conclude():
                 self._keeper.conclude(action.case, action.attempts)
-            case messages.Note():
+            case messages.Defer():
                 self._keeper.note(action.case, action.attempts, is_void=action.is_void)
             case messages.Send():
                 self._processes[action.worker].send(action.order)

@@ -46,7 +46,7 @@ class Digests(msgspec.Struct, array_like=True, tag=True):
 JournalLine = JournalEntry | Digests | SessionEnd
 
 
-class _Header(msgspec.Struct):
+class _AnyFingerprint(msgspec.Struct):
     """What that of every release has."""
 
     sources: dict[str, str]
@@ -62,7 +62,7 @@ class Journal:
     def format(self) -> int | None:
         """None if the file is no journal."""
         with contextlib.suppress(OSError, msgspec.DecodeError), self.path.open("rb") as file:
-            return msgspec.json.decode(file.readline(), type=_Header).format
+            return msgspec.json.decode(file.readline(), type=_AnyFingerprint).format
         return None
 
     def read(self) -> tuple[Fingerprint | None, list[JournalLine]]:

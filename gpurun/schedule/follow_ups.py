@@ -46,9 +46,9 @@ def _in_a_fresh_process(task: Task, attempts: Sequence[Attempt]) -> FollowUp | N
 
 
 def _with_cupti_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
-    """Its worker has given CUPTI up by now."""
     launches = attempts[-1].result.evidence.find(Launches) if attempts[-1].result else None
-    return FollowUp(replace(task, reason="untraced"), "same worker") if launches and launches.was_in_the_way else None
+    is_due = launches and launches.was_in_the_way and not task.intervention and task.reason != "untraced"
+    return FollowUp(replace(task, reason="untraced"), "new worker") if is_due else None
 
 
 def _with_the_gpu_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:

@@ -115,7 +115,7 @@ class PlanAdded(msgspec.Struct):
     found: Found
 
 
-class Note(msgspec.Struct):
+class Defer(msgspec.Struct):
     """A case goes on in another worker, and the run may be killed before that."""
 
     case: PlannedCase
@@ -140,6 +140,6 @@ Action = (
     | ReleaseIdle
     | ReleaseSpares
     | PlanAdded
-    | Note
+    | Defer
     | Conclude
 )

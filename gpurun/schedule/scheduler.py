@@ -22,11 +22,11 @@ from gpurun.schedule.messages import (
     Action,
     CancelStart,
     Conclude,
+    Defer,
     DismissWorker,
     Event,
     Interrupt,
     KillWorker,
-    Note,
     PlanAdded,
     ReleaseIdle,
     ReleaseSpares,
@@ -231,7 +231,8 @@ class Scheduler:
         if assignment.sent or (carries_on and assignment.expects_a_repeat):
             keep = bool(batch) and batch[-1].keeps_fixtures
             keys = [task.item.key for task in batch]
-            order: RunCases | Stop = RunCases(keys, 1.5 * BATCH_SECONDS, keep, assignment.queue.autotune)
+            untraced = any(task.reason == "untraced" for task in batch[:1])
+            order: RunCases | Stop = RunCases(keys, 1.5 * BATCH_SECONDS, keep, assignment.queue.autotune, untraced)
         else:
             assignment.stopped, order = True, Stop()
         self._actions.append(Send(assignment.worker, order))
@@ -292,11 +293,12 @@ class Scheduler:
             assignment.reserved.append(task)
             return
         attempts = list(self._attempts[task.case.id])
-        self._actions.append(Note(task.case, attempts, is_void=follow_up.where != "new worker"))
+        self._actions.append(Defer(task.case, attempts, is_void=task.reason != "retry"))
         if follow_up.where == "new worker":
             # The worker goes on, as pytest would, unless --maxfail is waiting to hear how the case ends.
             assignment.spent |= self._failures_allowed < math.inf
-            self._retry_queues.update(queues := make_queues([task], self._jobs, {}))
+            queues = make_queues([task], self._jobs, {})
+            self._retry_queues.update(queues if task.reason == "retry" else ())
             self._queues[:0], self._changed = queues, True
             return
         assignment.spent = self._changed = True

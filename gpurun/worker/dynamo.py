@@ -9,6 +9,9 @@ from typing import Any
 
 from . import imports, recompile
 
+# These run none of the suite's code, so all that they call is hidden too.
+_HOOKS = ("_on_event", "_note_variable", "on_event", "on_call", "_on_start", "_on_step", "_on_return", "_profile")
+
 
 def hide_the_worker() -> None:
     """Python calls our hooks in the midst of compiled code, and torch would compile and count them as the test's."""
@@ -17,7 +20,11 @@ def hide_the_worker() -> None:
 
 def _hide(eval_frame: Any) -> None:
     for code in _own_code() if hasattr(eval_frame, "skip_code") else ():
-        eval_frame.skip_code(code)
+        if code.co_name in _HOOKS and hasattr(eval_frame, "FrameExecStrategy"):
+            skip = eval_frame.FrameAction.SKIP
+            eval_frame.set_code_exec_strategy(code, eval_frame.FrameExecStrategy(skip, skip))
+        else:
+            eval_frame.skip_code(code)
 
 
 def _own_code() -> Iterator[CodeType]:

@@ -30,6 +30,7 @@ class RunCases:
     seconds: float = 0.0  # after which the worker offers back what it has not started
     keep_fixtures: bool = False  # the last case is to be repeated, so its wider fixtures stay up
     autotune: Autotune = "off"  # the same in all of one worker's orders
+    leave_cupti: bool = False  # to the tests
 
 
 @dataclass

@@ -175,7 +175,6 @@ class WorkerSession:
 
         while (order := forking.serve(link, lifting.prepare)) is None:
             streams.name_capture_files(link, capture)
-            config.pluginmanager.set_blocked("nfplugin")  # the template saves the list of cases
             overrides.separate_basetemp(config, link)
             self._warnings.take_those_outside_cases()  # and reports these
             link.send(Ready())

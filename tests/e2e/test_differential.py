@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from support.project import wait_until
+from support.project import REPOSITORY, wait_until
 from support.random_suites import RandomSuite
 
 RECORDER = """
@@ -46,10 +46,10 @@ STALLER = """
 """
 
 
-def under_plain_pytest(project):
+def under_plain_pytest(project, *options):
     """Whether it is red, and how often each case had each outcome."""
     project.write("recorder.py", RECORDER)
-    command = [sys.executable, "-m", "pytest", "-p", "recorder", "--continue-on-collection-errors", "suite"]
+    command = [sys.executable, "-m", "pytest", "-p", "recorder", "--continue-on-collection-errors", "suite", *options]
     env = {"PATH": os.environ["PATH"], "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     status = subprocess.run(command, cwd=project.root, env=env, capture_output=True).returncode
     runs = defaultdict(list)
@@ -92,3 +92,48 @@ def test_the_same_cases_and_outcomes_and_red_whenever_pytest_is(project, seed):
         assert Counter((case["nodeid"], case["outcome"]) for case in result.cases()) == outcomes, way
         # gpurun is also red for a set-up error that an xfail mark hides from pytest.
         assert bool(result.exit) == (red or bool(result.findings("not_run"))), f"{way}: {result.output}"
+
+
+def test_compilers_see_the_suites_own_code(project):
+    project.write("suite/test_it.py", (REPOSITORY / "tests/support/compiled_suite.py").read_text())
+    project.write("matrix.toml", 'tests = "suite"')
+    red, outcomes = under_plain_pytest(project, "--junit-xml=plain.xml", "-o", "junit_logging=system-out")
+    result = project.run("audit suite").expect(1, ran=outcomes.total())
+    assert red and Counter((case["nodeid"], case["outcome"]) for case in result.cases()) == outcomes
+    assert len(result.cases(outcome="failed")) == 1 and not result.report["findings"]
+    assert result.case("test_nothing_else_is_compiled")["output"].splitlines()[1] in project.read("plain.xml")
+
+
+BRANCHES = """
+    import contextlib, threading
+    def positive(x):
+        if x > 4:
+            return
+        assert x > 0
+    def test_suppress():
+        with contextlib.suppress(KeyError):
+            assert positive(1) is None
+            if not positive(1):
+                positive(2)
+    def test_loop():
+        for n in (9, 1):
+            if n > 4:
+                continue
+            positive(n)
+    def test_thread():
+        thread = threading.Thread(target=positive, args=[5])
+        thread.start(), thread.join()
+"""
+
+
+@pytest.mark.parametrize("core", ["ctrace", "pytrace"])
+def test_branch_coverage_is_pytests_and_a_hollow_pass_is_found_beside_it(project, core):
+    project.write("suite/test_it.py", BRANCHES)
+    project.write(".coveragerc", f"[run]\nbranch = true\ncore = {core}")
+    project.write("matrix.toml", 'tests = "suite"')
+    options = "-p pytest_cov.plugin -W error --cov=suite --cov-report=json:{}"
+    under_plain_pytest(project, *options.format("plain.json").split())
+    result = project.run(f"matrix.toml -- {options.format('ours.json')}").expect(0, ran=3)
+    plain, ours = (json.loads(project.read(name))["files"] for name in ("plain.json", "ours.json"))
+    assert ours == plain and plain["suite/test_it.py"]["missing_branches"]
+    assert result.lines("checked_nothing") == [project.line_of("suite/test_it.py", "    return")]

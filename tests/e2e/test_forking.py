@@ -1,7 +1,12 @@
 """When workers are forked, and that a fork behaves as a fresh process would."""
 
+import gzip
+import json
+import subprocess
+
 import pytest
 
+from support.needs import need_programs
 from support.suites import MEET
 
 
@@ -147,3 +152,45 @@ def test_preloaded_modules_are_imported_once_when_each_worker_collects(project):
     assert (len(project.lines("heavy")), len(project.lines("imports"))) == (1, 2)
     project.matrix("preload = 'haevy'")
     project.run().refused("haevy")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_worker_ends_as_any_process_does(project, jobs):
+    project.write("counted.c", "int used(void) { return 1; }")
+    build = [*need_programs("cc"), "--coverage", "-shared", "-fPIC", "-o", "libcounted.so", "counted.c"]
+    subprocess.run(build, cwd=project.root, check=True)
+    project.write("library.py", "import ctypes\nlibc, LEFT_OPEN = ctypes.CDLL(None), []")
+    project.write(
+        "test_it.py",
+        """
+        import ctypes, gzip, library
+        def test_counted(): assert ctypes.CDLL("./libcounted.so").used()
+        def test_writes():
+            library.LEFT_OPEN += [gzip.open("log.gz", "wt"), open("log.txt", "w")]
+            assert all(file.write("all of it") for file in library.LEFT_OPEN)
+        def test_crashes_later(): assert library.libc.__cxa_atexit(library.libc.abort, None, None) == 0
+        """,
+    )
+    project.run(f"matrix.toml -j{jobs} -k 'not later'").expect(0, ran=2, unselected=1)
+    assert gzip.decompress((project.root / "log.gz").read_bytes()).decode() == project.read("log.txt") == "all of it"
+    assert list(project.root.glob("*.gcda"))
+    [finding] = project.run(f"matrix.toml -j{jobs}").expect(4, ran=3).findings("session_failed")
+    assert "SIGABRT" in finding["message"]
+
+
+@pytest.mark.parametrize("seed", [7, None])
+def test_forks_share_a_generator_only_if_the_suite_seeded_it(project, seed):
+    seeding = "numpy.random.seed(7), torch.manual_seed(7)" if seed else ""
+    project.write(
+        "test_it.py",
+        MEET
+        + f"""        log(f"drawn{{n}}", [numpy.random.rand(), OWN.random(), PLAIN.random(), torch.rand(1).item()])
+    import numpy.random, random, torch
+    {seeding}
+    OWN, PLAIN = numpy.random.default_rng({seed}), random.Random({seed})
+    DATA = numpy.random.rand(3), OWN.random(), torch.rand(3)
+    """,
+    )
+    project.run("matrix.toml -j2 --timeout 20").expect(0, ran=2)
+    drawn = [json.loads(project.read(f"drawn{n}")) for n in range(2)]
+    assert len(project.lines("imports")) == 1 and [a == b for a, b in zip(*drawn, strict=True)] == [bool(seed)] * 4

@@ -76,14 +76,14 @@ def test_text_from_tests_is_inert_in_logs_and_markdown(project):
     assert "<img" not in project.read("r.md") and not re.search(r"@everyone|(?<!\\)\]\(|(?<!\\)`", prose)
 
 
-def test_a_full_disk_loses_no_earlier_report(project):
+def test_a_full_disk_leaves_a_whole_file_that_is_not_green(project):
     project.write("test_it.py", GRID.replace("range(12)", "range(400)"))
     project.run(report="kept.json")
     before = project.read("kept.json")
     project.prefix = [*need_programs("prlimit"), f"--fsize={len(before) // 2}"]
     result = project.run("matrix.toml --json kept.json --markdown r.md", report=None)
     result.refused("kept.json", "400 ran")
-    assert project.read("kept.json") == before and "400 ran" in project.read("r.md")
+    assert json.loads(project.read("kept.json"))["exit_code"] == 3 and "400 ran" in project.read("r.md")
     assert not list(project.root.glob(".*.tmp"))
 
 

@@ -101,12 +101,12 @@ def test_a_run_that_is_killed_as_it_collects_replaces_the_last_but_one_that_is_r
         if os.environ.get("SLOW"):
             open("collecting", "w").close()
             time.sleep(60)
-        def test_it(): assert open("data").read() == "good"
+        def test_it(): assert os.path.exists("data")
     """,
     )
     project.write("data", "good")
     project.run().expect(0, ran=1)
-    project.write("data", "bad")
+    (project.root / "data").unlink()
     project.run("matrix.toml -- --no-such-option").refused("--no-such-option")
     project.run("matrix.toml --resume").expect(0, ran=1)
     process = project.start("matrix.toml", env={"SLOW": "1"})

@@ -44,7 +44,7 @@ def test_subtests_and_teardown_skips(project):
                         if n: self.skipTest("no")
     """,
     )
-    result = project.run().expect(1, ran=3, skipped_wrongly=1)
+    result = project.run().expect(1, ran=2, skipped_wrongly=2)
     assert result.outcomes() == {
         "test_late": "passed",
         "test_all_skip": "skipped",

@@ -2,15 +2,10 @@
 
 import json
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import pytest
 
-from gpurun.matrix import load
-from gpurun.plan.selection import Selection
-from gpurun.run.options import Options
-from gpurun.run.pipeline import Pipeline
-from gpurun.run.state import State
 from support.project import SAMPLES
 
 
@@ -43,25 +38,9 @@ def started(project):
     return list(by_worker.values())
 
 
-def test_resume_keeps_what_the_first_release_finished(interrupted):
+def test_resume_starts_again_after_another_releases_run(interrupted):
     result = interrupted.run("matrix.toml --resume").expect(1, ran=12, skipped_wrongly=2)
-    assert started(interrupted) == [["test_interrupted", "test_never_began"]]
-    assert {name: outcome for name, outcome in result.outcomes().items() if outcome != "passed"} == {
-        "test_fails": "failed",
-        "test_skips": "skipped",
-        "test_challenged": "skipped",
-    }
-    assert result.case("test_fails")["failure"]["line"] == interrupted.line_of("interrupted_suite.py", '"other"')
-    skip = result.case("test_skips")["skip"]
-    assert (skip["file"], skip["line"]) == ("interrupted_suite.py", interrupted.line_of(skip["file"], "too small"))
-    assert (skip["message"], skip["condition"], skip["values"]) == ("too small", "size < 4", {"size": 3})
-    assert result.case("test_long")["duration"] >= 1
-
-
-def test_resume_challenges_only_the_guard_that_the_first_release_had_not(interrupted):
-    result = interrupted.run("matrix.toml --resume --challenge")
-    assert started(interrupted) == [["test_interrupted", "test_never_began"], ["test_skips"]]
-    assert [result.case(name)["challenge"] for name in ("test_skips", "test_challenged")] == ["failed", "passed"]
+    assert len(started(interrupted)[0]) == 14 and "another version of gpurun" in result.output
 
 
 def test_last_failed_is_what_the_first_release_found_red(interrupted):
@@ -72,9 +51,3 @@ def test_last_failed_is_what_the_first_release_found_red(interrupted):
 def test_the_case_that_the_first_release_found_long_starts_first(interrupted):
     interrupted.run("matrix.toml -j2").expect(1, ran=12, skipped_wrongly=2)
     assert "test_long" in [names[0] for names in started(interrupted)]
-
-
-def test_a_report_is_salvaged_from_what_the_first_release_left(interrupted):
-    pipeline = Pipeline("run", [load.load(interrupted.root / "matrix.toml")], Selection(), Options(), None)
-    report = pipeline.salvage(State(interrupted.root / ".gpurun"))
-    assert Counter(case.verdict for case in report.cases) == {"ran": 10, "skipped_wrongly": 2, "not_run": 2}

@@ -79,7 +79,7 @@ def test_of_a_run(project, way):
     result = project.run(f"{start} -v --html r.html", env={"RECORD": str(project.root / "first")})
     cases, commands = result.cases(), commands_of_cases(project.read("r.html"))
     printed = re.findall(r"^  Rerun(?: one)?: (.*)", result.output, re.MULTILINE)
-    assert len(printed) >= 4 and set(printed) <= set(commands), result.output
+    assert len(printed) >= (3 if way == "audit" else 4) and set(printed) <= set(commands), result.output
     for finding in (finding for finding in result.report["findings"] if "rerun" in finding):
         assert finding["rerun"] == commands[finding["cases"][0]]
 

@@ -180,7 +180,7 @@ def test_a_baseline_gives_one_finding_for_each_guard_and_excuses_what_it_had(pro
     assert any("on H100, B200 in" in one["message"] or "on H100 and B200 in" in one["message"] for one in stopped)
     project.write("test_other.py", "import moved_away")
     undecided = where(project, "test_other.py test_it.py --as A100 --as L4 --baseline main.json")
-    assert not undecided.findings("stopped_running") and "baseline has no sm_89" in undecided.output
+    assert undecided.lines("stopped_running") == [1] and "baseline has no sm_89" in undecided.output
 
 
 def test_profiles_that_were_simulated_apart_are_judged_together(project):
@@ -301,3 +301,27 @@ def test_init_for_a_fleet_writes_one_rule_for_each_cause(project):
     changed = project.run("simulate fleet.toml --as H100", gpus=None).expect(4, ran=6, missing=1)
     assert changed.case("test_c[32]")["verdict"] == "ran"
     project.run("fleet.toml --axis dim=32 -k test_c").expect(0, ran=1)
+
+
+def test_guards_that_torchs_ranks_meet_are_met_in_a_simulation(project):
+    project.write(
+        "test_it.py",
+        """
+        from torch.testing._internal import common_distributed as ranks
+        class TestProcesses(ranks.MultiProcessTestCase):
+            def setUp(self):
+                super().setUp()
+                self._spawn_processes()
+            @ranks.skip_if_lt_x_gpu(4)  # here
+            def test_four(self): assert self.rank >= 0
+            def test_any(self): assert self.rank >= 0
+        class TestContinuous(ranks.MultiProcContinuousTest):
+            world_size = 2
+            @ranks.skip_if_lt_x_gpu(2)  # here
+            def test_two(self): assert self.rank >= 0
+        """,
+    )
+    result = where(project, "test_it.py --as 1xH100 --as 4xH100").expect(0, ran=4, skipped=2)
+    assert sorted(case["skip"]["via"] for case in result.cases(machine=0, verdict="skipped")) == sorted(
+        f"test_it.py:{line}" for line in project.marked()
+    )

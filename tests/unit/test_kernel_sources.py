@@ -104,3 +104,14 @@ def test_a_sanitizers_error_counts_once_however_many_threads_made_it():
         "fill",
         "ROOT/test_it.py",
     )
+
+
+def test_a_race_counts_even_where_racecheck_calls_it_a_warning():
+    log = """\
+========= Warning: CUDA API calls are not tracked
+========= Warning: Race reported between Write access at racy(int *)+0x70 in /src/race.cu:4
+=========     and Read access at racy(int *)+0x90 in /src/race.cu:5 [128 hazards]
+========= RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)
+"""
+    [error] = sanitizer_log.errors(log)
+    assert (error.what, error.kernel, error.file, error.line) == ("Race reported", "racy", "/src/race.cu", 4)

@@ -48,6 +48,9 @@ class Overrides:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> Generator[None]:
         separate_basetemp(session.config, self._link)
+        # They would save one session's node ids for `pytest --lf`, secrets and all.
+        savers = list(map(session.config.pluginmanager.get_plugin, ("lfplugin", "nfplugin")))
+        pytest_compat.silence(session.config, ["pytest_sessionfinish"], lambda one: one.plugin in savers)
         yield
 
     def _take_over(self, options: argparse.Namespace) -> None:

@@ -82,12 +82,14 @@ class DriverLaunches:
             self._cupti.cuptiUnsubscribe(self._subscriber)
             self._cupti = None
 
-    def give_way(self) -> bool:
-        """For good, since a profiler may shut CUPTI down at any time after it has finished. Says if it had CUPTI."""
-        had_it = self._cupti is not None
+    @property
+    def is_subscribed(self) -> bool:
+        return self._cupti is not None
+
+    def give_way(self) -> None:
+        """For good, since a profiler may shut CUPTI down at any time after it has finished."""
         self.unsubscribe()
         self.obstacle = self.obstacle or "profiler"
-        return had_it
 
     def _before_profiling(self, profile: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self.give_way()

@@ -32,6 +32,8 @@ class LaunchProbe(Probe):
     def begin(self, job: Job, order: RunCases) -> None:
         if drop := job.settings.find(DropKernel):
             self._triton.to_drop, self._driver.to_drop = drop, set(drop.symbols)
+        if order.leave_cupti:
+            self._driver.give_way()
         self._driver.subscribe()
 
     def pytest_unconfigure(self) -> None:
@@ -44,8 +46,8 @@ class LaunchProbe(Probe):
 
     def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
         """A profiler that gpurun does not know of says so, when it finds CUPTI taken."""
-        if error and report.failed and "cupti" in repr(error).lower() and self._driver.give_way():
-            self._so_far.was_in_the_way = True
+        is_refusal = report.failed and not isinstance(error, AssertionError) and "CUPTI" in str(report.longrepr)
+        self._so_far.was_in_the_way |= is_refusal and self._driver.is_subscribed
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
