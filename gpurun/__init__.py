@@ -1,3 +1,3 @@
 """A hardware-aware test runner that audits every skip."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

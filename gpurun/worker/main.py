@@ -8,9 +8,9 @@ import importlib
 import json
 import sys
 
-from . import process_group, streams
+from . import process_group, reads, streams
 from .collect import entries
-from .job import Preload
+from .job import Preload, Simulate
 from .kernels import sanitizer
 from .link import Link, read_job
 from .protocol import Ready, Refused, Stop
@@ -39,6 +39,8 @@ def _serve(link: Link) -> None:
     from .session import WorkerSession
 
     atexit.register(streams.close_those_left_open)  # the first, and so the last to run
+    if not link.job.settings.find(Simulate):
+        reads.watch()
     identity.assume(link.job)
     if link.job.role in ("template", "preloader"):
         inheritance.watch()

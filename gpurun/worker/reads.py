@@ -18,6 +18,7 @@ from .user_files import UserFiles
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect"})
 _LIBRARY = re.compile(r" (/.+\.so[.\d]*)$", re.MULTILINE)
 _OF_THE_SYSTEM = re.compile(r"^/(usr/)?lib|/lib(cuda|nvidia-[\w-]+)\.so")  # they differ from node to node
+_OF_A_COMPILER = re.compile(r"cache|torchinductor|triton|/gpurun-")
 _COPYING = ("__iter__", "copy", "update")  # the whole environment, which says nothing of what is used
 
 _opened: dict[Any, None] = {}  # since the last `take`, as they were named
@@ -30,7 +31,6 @@ _is_compiling: Callable[[], bool] = lambda: False  # noqa: E731
 on_appending: Callable[[str], None] = lambda path: None  # noqa: E731
 
 
-@functools.cache
 def watch() -> None:
     environ: Any = type(os.environ)
     real = environ.__getitem__
@@ -51,7 +51,6 @@ def watch() -> None:
 def listen_for(name: str, listener: Callable[[FrameType, bool], None]) -> None:
     """It gets the frame that reads the variable, and whether that only asks if it is set."""
     _listeners[name] = listener
-    watch()
 
 
 def has_read(variable: str) -> bool:
@@ -77,6 +76,11 @@ def _files() -> UserFiles:
 
 
 def _is_the_users(path: str) -> bool:
+    """Data may lie in /tmp too, if it was there before the run."""
+    if path.startswith("/tmp/") and not _OF_A_COMPILER.search(path):
+        with contextlib.suppress(OSError):
+            if os.stat(path).st_ctime < _files().since:
+                return paths.is_the_projects(path)
     return paths.is_the_projects(path) and not _files().is_disposable(path)
 
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev", "/proc", "/sys", "/run")
 _CACHE_FOLDER = re.compile(r"\..*cache.*|__pycache__|\.(triton|nv|cupy|hypothesis|deep_gemm|tilelang)|torch_extensions")
-_CACHE_VARIABLE = re.compile(r"CACHE(_(DIR|HOME|PATH|ROOT))?$|_EXTENSIONS_DIR$")
+_VARIABLES = re.compile(r"^TMPDIR$|CACHE(_(DIR|HOME|PATH|ROOT))?$|_EXTENSIONS_DIR$")
 
 
 @dataclass
@@ -26,8 +25,8 @@ class UserFiles:
     @classmethod
     def of(cls, root: str, *temporary: str) -> UserFiles:
         own = [os.path.realpath(path) for path in (root, os.path.expanduser("~"))]
-        caches = [path for name, path in os.environ.copy().items() if _CACHE_VARIABLE.search(name) and "/" in path]
-        disposable = map(os.path.realpath, (*_TEMPORARY, tempfile.gettempdir(), *temporary, *caches))
+        named = [path for name, path in os.environ.copy().items() if _VARIABLES.search(name) and "/" in path]
+        disposable = map(os.path.realpath, (*_TEMPORARY, *temporary, *named))
         return cls(own, [path for path in disposable if path not in (*own, "/")], time.time())
 
     def is_disposable(self, path: str) -> bool:

@@ -157,3 +157,20 @@ def test_a_file_that_skips_whole_is_stopped_too(project, where):
     project.write("test_it.py", f"import os, pytest\npytest.skip(allow_module_level=True)\n{where}")
     [case] = project.run("audit test_it.py --allow-empty").expect(0, undetermined=1).cases()
     assert case["challenge"] == "unliftable" and case["why"].endswith("delete weights") and project.read("weights")
+
+
+def test_lifting_a_helpers_guard_does_not_open_it_for_a_switch(project):
+    project.write(
+        "test_it.py",
+        """
+        import os, pytest
+        def need(condition):
+            if not condition: pytest.skip()
+        def test_it():
+            need(os.name == "nt")
+            need(os.getenv("WIPE"))
+            assert open("ran", "w")
+        """,
+    )
+    [case] = project.run("audit test_it.py --allow-empty").expect(0, undetermined=1).cases()
+    assert case["challenge"] == "skipped" and not (project.root / "ran").exists()

@@ -98,3 +98,15 @@ def test_coverage_from_all_workers_adds_up(project, cases, exit):
     result = project.run(env=AUTOLOAD).expect(exit, ran=cases)
     assert json.loads(project.read("coverage.json"))["totals"]["covered_lines"] == 12 + cases
     assert "TOTAL" in result.output and bool(result.findings("low_coverage")) == bool(exit)
+
+
+def test_plugins_that_write_a_file_for_the_run_have_every_case_once(project, tmp_path_factory):
+    env = installed_apart(tmp_path_factory, "pytest-split", "pytest-reportlog", "pytest-benchmark", "py-cpuinfo2")
+    project.write(
+        "test_it.py", GRID + "\n    def test_speed(benchmark): assert benchmark(int) == 0 and benchmark.stats"
+    )
+    options = "-- --store-durations --report-log=log.jsonl --benchmark-max-time=0.01"
+    result = project.run(f"matrix.toml -j2 {options}", env=env).expect(0, ran=13)
+    project.run(f"where test_it.py --as H100 {options}", env=env)
+    assert len(json.loads(project.read(".test_durations"))) == 13 and "Rounds" in result.output
+    assert sum(json.loads(line).get("when") == "call" for line in project.lines("log.jsonl")) == 13

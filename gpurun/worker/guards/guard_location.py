@@ -8,10 +8,9 @@ import inspect
 import linecache
 import re
 import sys
-import traceback
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from types import CodeType, FrameType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from .. import paths, syntax
@@ -88,9 +87,21 @@ def _is_landmark(node: ast.AST, value: object) -> bool:
 
 def raised_at(error: BaseException) -> list[Site]:
     """The suite's frames that an exception passed through, outermost first."""
-    frames = traceback.walk_tb(error.__traceback__)
-    own = ((frame, line) for frame, line in frames if not paths.is_machinery(frame.f_code.co_filename))
-    return [Site.of(frame, line) for frame, line in own if not _passes_it_on(frame.f_code, line)]
+    return [Site.of(step.tb_frame, step.tb_lineno) for step in steps_of(error) if is_the_suites(step)]
+
+
+def steps_of(error: BaseException) -> list[TracebackType]:
+    """Outermost first. It touches no frame, since each such access is an event for the audit hook."""
+    steps, step = [], error.__traceback__
+    while step:
+        steps.append(step)
+        step = step.tb_next
+    return steps
+
+
+def is_the_suites(step: TracebackType) -> bool:
+    code = step.tb_frame.f_code
+    return not paths.is_machinery(code.co_filename) and not _passes_it_on(code, step.tb_lineno)
 
 
 def _passes_it_on(code: CodeType, line: int) -> bool:

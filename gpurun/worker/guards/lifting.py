@@ -19,7 +19,7 @@ import pytest
 from .. import imports, syntax
 from ..job import Job, Lift
 from ..recompile import nested, only_around, signature
-from . import declared
+from . import declared, guard_location, switches
 
 _GATE = "__gpurun_gate__"
 
@@ -32,6 +32,9 @@ class _Gate:
         self.listener: Callable[[], None] = lambda: None
 
     def __call__(self) -> bool:
+        """Whether to skip after all. A helper may hold both this guard and one that waits to be asked for."""
+        if switches.are_read(guard_location.callers()):
+            return True
         self.reached = True
         self.listener()
         return False

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pytest
 
-from .. import code, pytest_compat, reads, syntax
+from .. import code, paths, pytest_compat, reads, syntax
 from ..evidence import WAITS, GuardTrace
 from ..simulation import influences, tracing
 from .guard_location import Site
@@ -37,7 +37,14 @@ def add_to(guard: GuardTrace, stack: Sequence[Site], item: pytest.Item | None) -
         guard.unliftable = f"{WAITS}, by {' or '.join(names)}"
 
 
+def are_read(stack: Iterable[Site]) -> bool:
+    return any(map(_at, stack))
+
+
 def _at(site: Site) -> list[str]:
+    """A library that only calls the test, as hypothesis does, has no say in its guards."""
+    if not paths.is_the_projects(site.path) and "test" not in paths.shown(site.path):
+        return []
     if (place := (site.path, site.line)) not in _by_place:
         found = influences.NONE.union(*(tracing.of(site, node) for node in _deciding(site)))
         _by_place[place] = sorted(one.name or "" for one in influences.of_kind(found, "variable", "option"))

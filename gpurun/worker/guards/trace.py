@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 import os
-import traceback
 import unittest
 
 import pytest
@@ -52,7 +51,7 @@ def of_mark(firing: declared.FiringMark, item: pytest.Item) -> GuardTrace:
 
 def original(error: BaseException | None) -> BaseException | None:
     """pytest raises a skip of its own while it handles unittest's."""
-    if error and not guard_location.raised_at(error):
+    if error and not any(map(guard_location.is_the_suites, reversed(guard_location.steps_of(error)))):
         handled = error.__context__ or declared.unittest_skips.get(getattr(error, "msg", ""))
         return handled if isinstance(handled, unittest.SkipTest) else error
     return error
@@ -60,8 +59,8 @@ def original(error: BaseException | None) -> BaseException | None:
 
 def raiser(error: BaseException) -> str:
     """The function that raised it. Older pytests call skip() from importorskip()."""
-    names = [frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return "importorskip" if "importorskip" in names[-2:] else names[-1] if names else ""
+    names = [step.tb_frame.f_code.co_name for step in guard_location.steps_of(error)[-2:]]
+    return "importorskip" if "importorskip" in names else names[-1] if names else ""
 
 
 def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> GuardTrace:
@@ -80,7 +79,7 @@ def _from_stack(message: str, error: BaseException, stack: list[Site], item: pyt
 
 def _decorator_that_holds(guard: Site, item: pytest.Item | None) -> str | None:
     """Its place on the test, for a guard that a decorator's wrapper meets before the body."""
-    written = functions.written_function(item)
+    written = functions.written_function(item) if item and guard.path != str(item.path) else None
     if not written or not (test := functions.definition(code := written.function.__code__)):
         return None
     top = next((node for node in syntax.tree(guard.path).body if guard.line in syntax.span(node)), None)

@@ -18,7 +18,6 @@ class InputProbe(Probe):
     def __init__(self) -> None:
         self._children = 0
         children.watch()
-        reads.watch()
 
     def collected(self, facts: Facts) -> None:
         facts.inputs = reads.take()

@@ -60,7 +60,8 @@ def add_inputs(inputs: list[dict[str, Any]]) -> None:
 
 def needs_xdist_itself(path: str) -> bool:
     """Such a plugin would try to reach xdist's controller. It works as well by itself in each worker."""
-    return not hooks.is_project_or_conftest(path) and "pytest_configure_node" in hooks.text_of(path)
+    is_the_suites = path.endswith("conftest.py") or (paths.is_the_projects(path) and paths.contains(paths.ROOT, path))
+    return not is_the_suites and "pytest_configure_node" in hooks.text_of(path)
 
 
 class _Offered:
