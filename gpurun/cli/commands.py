@@ -90,8 +90,8 @@ def where(**given: Any) -> int:
 def audit(**given: Any) -> int:
     """Run the tests, and find what skips and passes hide.
 
-    Each skipped case is run again without its guard, so this runs code that its author chose to skip.
-    Mark a test `no_challenge` to keep it out.
+    Each skipped case is run again without its guard, unless the guard reads an option or a variable.
+    It is stopped before it loses a file or reaches another host. Mark a test `no_challenge` to keep it out.
     """
     from gpurun.cli import steps
 
