@@ -1,12 +1,13 @@
-"""Compiles one function of a file again, without the rest of the file."""
+"""Code objects: compiling one function of a file again, and looking into one that is compiled."""
 
 from __future__ import annotations
 
 import ast
 import copy
+import dis
 import functools
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FrameType
 from typing import TypeVar
 
 from . import syntax
@@ -47,3 +48,8 @@ def nested(code: CodeType) -> Iterator[CodeType]:
 def signature(code: CodeType) -> object:
     """More than the place, since hypothesis gives its wrappers that of the test."""
     return code.co_name, code.co_firstlineno, code.co_freevars, code.co_argcount
+
+
+def following_instructions(frame: FrameType) -> list[dis.Instruction]:
+    """They show what becomes of the value of the call that the frame is in."""
+    return [one for one in dis.get_instructions(frame.f_code) if one.offset > frame.f_lasti]

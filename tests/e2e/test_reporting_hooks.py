@@ -125,14 +125,16 @@ NAMES = """
 """
 
 
-@pytest.mark.parametrize("at_import", ["", "AT_IMPORT = os.getenv('PYTEST_XDIST_WORKER')"])
+@pytest.mark.parametrize(
+    "at_import", ["MANY = os.getenv('PYTEST_XDIST_WORKER') is not None", "AT_IMPORT = os.getenv('PYTEST_XDIST_WORKER')"]
+)
 def test_each_worker_has_its_own_id_from_the_moment_that_it_asks(project, at_import):
     project.plugins = ["xdist.plugin", "pytest_rerunfailures", "pytest_cov.plugin"]
     project.write("test_it.py", NAMES.format(at_import=at_import))
     result = project.run("matrix.toml -j2").expect(0, ran=6)
     names, runs = map(set, zip(*map(str.split, project.lines("names")), strict=True))
-    assert (names, len(runs)) == ({"gw0", "gw1"}, 1) and ("asked for its worker's id" in result.output) == bool(
-        at_import
+    assert (names, len(runs)) == ({"gw0", "gw1"}, 1) and ("asked for its worker's id" in result.output) == (
+        "AT_IMPORT" in at_import
     )
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from .. import paths, pytest_compat
 from ..execute import coverage
-from ..reporting import hooks
+from ..reporting import hooks, identity
 from . import inheritance
 
 
@@ -19,6 +19,10 @@ def obstacle(config: pytest.Config, test_files: Container[str]) -> str | None:
     for hook in ("pytest_sessionfinish", "pytest_unconfigure", "pytest_runtestloop"):
         if source := next(filter(hooks.is_project_or_conftest, hooks.sources(config, hook)), None):
             return f"{paths.shown(source)} implements {hook}"
+    # It would show when the hook runs. By then, the other workers could have collected too.
+    for one in config.hook.pytest_collection_modifyitems.get_hookimpls():
+        if identity.is_asked_for_by(one.function):
+            return f"{paths.shown(hooks.source(one))} asks for its worker's id during collection"
     for source in inheritance.exit_handlers:
         if source in test_files or source.endswith("conftest.py"):
             return f"{paths.shown(source)} registered an exit handler"

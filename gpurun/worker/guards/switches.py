@@ -26,11 +26,12 @@ def look_for(config: pytest.Config) -> None:
 
 def add_to(guard: GuardTrace, stack: Sequence[Site], item: pytest.Item | None) -> None:
     """`stack` has the guard's own place, and those of the calls that led to it."""
-    if not _config:
+    if not _config or guard.unliftable:
         return
     for name, fixture in pytest_compat.fixtures_of(item).items() if item else ():
         tracing.FIXTURES.update((name, callee) for callee in code.callees(fixture.func)[-1:])
-    traced = [name for site in stack for name in _at(site)]
+    own = [site for site in stack if site.line == guard.line]
+    traced = next(filter(None, map(_at, [*own, *stack])), [])
     found = [*(name for name in traced if name), *_named_in(f"{guard.condition} {guard.message}", _config)]
     if traced or found:
         names = list(dict.fromkeys(found))[:3] or ["an option or a variable"]

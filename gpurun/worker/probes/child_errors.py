@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dis
 import os
 import re
 import subprocess
@@ -18,6 +17,7 @@ from ..evidence import ChildError
 from ..job import Job
 from ..link import Link
 from ..protocol import RunCases
+from ..recompile import following_instructions
 from ..results import PASSES, Result, bounded, clipped
 from .probe import Probe
 
@@ -135,5 +135,4 @@ class ChildErrorProbe(Probe):
 
 def _uses_the_value(frame: FrameType) -> bool:
     """Of the call that the frame is in."""
-    following = (one.opname for one in dis.get_instructions(frame.f_code) if one.offset > frame.f_lasti)
-    return next(following, None) != "POP_TOP"
+    return [one.opname for one in following_instructions(frame)[:1]] != ["POP_TOP"]

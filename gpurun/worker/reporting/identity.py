@@ -12,6 +12,7 @@ import pytest
 
 from .. import paths, reads
 from ..job import Job, OneOfMany
+from ..recompile import following_instructions
 from . import hooks
 
 _ID = "PYTEST_XDIST_WORKER"
@@ -64,6 +65,10 @@ def needs_xdist_itself(path: str) -> bool:
     return not is_the_suites and "pytest_configure_node" in hooks.text_of(path)
 
 
+def is_asked_for_by(function: object) -> bool:
+    return bool(_input) and _ID in getattr(getattr(function, "__code__", None), "co_consts", ())
+
+
 class _Offered:
     """An attribute of pytest's config that only some may see."""
 
@@ -84,8 +89,15 @@ def _on_reading_the_id(reader: FrameType, only_presence: bool) -> None:
     path = reader.f_code.co_filename
     if "/pytest_benchmark/" in path:  # it would time nothing, where `exclusive` can give it the machine
         raise KeyError(_ID)
-    id_read_by = id_read_by or (None if only_presence else path)
+    id_read_by = id_read_by or (None if only_presence or _only_tests_the_value(reader) else path)
     on_being_asked()
+
+
+def _only_tests_the_value(frame: FrameType) -> bool:
+    """Of the call that the frame is in, as in `if os.getenv(...)` or `os.getenv(...) is None`."""
+    first, second, *_ = [*following_instructions(frame), None, None]
+    is_compared = first and second and (first.opname, first.argval, second.opname) == ("LOAD_CONST", None, "IS_OP")
+    return bool(is_compared or (first and first.opname.startswith(("POP_JUMP", "TO_BOOL", "UNARY_NOT"))))
 
 
 def _noted(key: str) -> str:
