@@ -82,7 +82,7 @@ def _report_of(job: SlurmJob, pipeline: Pipeline, interrupted: bool) -> Report:
     path, deadline = job.folder / "report.json", time.monotonic() + _FILE_SYSTEM_LAG
     while job.state in ("COMPLETED", "GONE") and not path.exists() and time.monotonic() < deadline:
         time.sleep(0.5)
-    if path.exists() and not (whole := reports.load(path)).runs[0].interrupted:
+    if path.exists() and (whole := reports.load(path)).runs and not whole.runs[0].interrupted:
         return whole
     fate = job.fault or ("was cancelled" if interrupted else f"ended as {job.state} before it was done")
     problem = f"The job for {job}{f' ({job.id})' if job.id else ''} {fate}. {job.log}".strip()

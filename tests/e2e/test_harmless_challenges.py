@@ -57,7 +57,8 @@ WAITING = """
     def test_by_object():
         if not switches.options.by_object: pytest.skip()
         act()
-    @pytest.mark.skipif("DIRECT" not in os.environ, reason="")
+    ENV = os.environ
+    @pytest.mark.skipif(not ENV.get("DIRECT"), reason="")
     def test_DIRECT(): act()
     @pytest.mark.skipif(not _IMPORTED, reason="")
     def test_IMPORTED(): act()

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import os
 import re
 import sys
 from collections import defaultdict
@@ -273,11 +274,14 @@ def _switch_read_by(site: Site, node: ast.AST) -> Iterator[Influence]:
         holder, key = node.comparators[0], node.left
     elif isinstance(node, ast.Attribute) and syntax.last_name(node.value) == "option":
         holder, key = node.value, ast.Constant(node.attr)
+    elif isinstance(node, ast.Attribute) and node.attr == "option":  # as in `getattr(config.option, name)`
+        holder = key = node
     else:
         return
     name, text = site.look_up(key), ast.unparse(holder)
     name = name if isinstance(name, str) else None
-    if _OF_THE_ENVIRONMENT.search(text) and not isinstance(getattr(node, "ctx", None), ast.Store):
+    is_alias = site.look_up(getattr(holder, "value", holder)) is os.environ and not text.endswith(".update")
+    if (is_alias or _OF_THE_ENVIRONMENT.search(text)) and not isinstance(getattr(node, "ctx", None), ast.Store):
         yield Influence("variable", name=name)
     elif _OF_THE_OPTIONS.search(text):
         yield Influence("option", name=name and (name if name.startswith("-") else f"--{name.replace('_', '-')}"))
