@@ -1,14 +1,16 @@
 import importlib.metadata
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("support")
+from support import warm  # noqa: E402
 from support.needs import ROOT, left_out, need, need_programs  # noqa: E402
-from support.project import DEVICE, Project  # noqa: E402
+from support.project import DEVICE, Project, base_environment  # noqa: E402
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 hypothesis.settings.load_profile("seeded")
@@ -33,9 +35,17 @@ def listing_driver(tmp_path_factory):
     return compiled(tmp_path_factory.mktemp("driver"), "fake_devices.c", "libcuda.so.1")
 
 
+@pytest.fixture(scope="session")
+def server(nvml):
+    with tempfile.TemporaryDirectory() as folder, warm.servers(folder, base_environment(nvml)) as address:
+        yield address
+
+
 @pytest.fixture
-def project(tmp_path, nvml):
-    project = Project(tmp_path, nvml)
+def project(request, tmp_path, nvml):
+    """The tests in `system`, and those that are marked so, start each command and each worker afresh."""
+    is_cold = request.path.parent.name == "system" or request.node.get_closest_marker("new_processes")
+    project = Project(tmp_path, nvml, None if is_cold else request.getfixturevalue("server"))
     project.matrix()
     project.write("device.py", DEVICE)
     yield project

@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+# Only an ancestor may read a process's memory, and a forked worker is the server's child.
+pytestmark = pytest.mark.new_processes
+
 CONFTEST = """
     import pytest
     def pytest_addoption(parser):

@@ -52,7 +52,7 @@ def test_nothing_else_is_compiled():
     def broken(x):
         y = x + 1
         with open(os.devnull) as file:
-            file.read(len(os.getenv("HOME", "")))
+            file.read(len(os.getenv("PATH", "")))
         check_inputs(y)
         return y * 2
 

@@ -1,6 +1,5 @@
 """Drives the installed `gpurun` command from outside, on GPUs faked below the real pynvml."""
 
-import ctypes.util
 import json
 import os
 import shlex
@@ -10,6 +9,8 @@ import textwrap
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from support import warm
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 SAMPLES = REPOSITORY / "tests/samples"
@@ -49,6 +50,14 @@ INHERITED = (
     "SLURM_",
     "FORCE_COLOR",
 )
+
+NO_DRIVER = {"FAKE_INIT_RC": "9"}
+
+
+def base_environment(nvml):
+    own = {name: value for name, value in os.environ.items() if not name.startswith(INHERITED)}
+    return own | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0", "LD_LIBRARY_PATH": str(nvml)}
+
 
 # What a test suite uses to ask for its GPU.
 DEVICE = """
@@ -104,6 +113,7 @@ class Result:
 class Project:
     root: Path
     nvml: Path
+    server: str | None = None  # that has imported gpurun. Without it, each command is a new process
     prefix: list = field(default_factory=list)  # runs the command
     program: str = GPURUN
     plugins: list = field(default_factory=list)  # the only ones that pytest loads, since each costs time
@@ -132,28 +142,20 @@ class Project:
         return [n for n, line in enumerate(self.lines(name), 1) if line.endswith("# here")]
 
     def start(self, args, gpus="h100", env=None, report="report.json"):
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(INHERITED)}
-        environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": ",".join(self.plugins)}
-        if gpus:
-            environment["LD_LIBRARY_PATH"] = str(self.nvml)
-            environment["FAKE_GPUS"] = ";".join(CARDS[card] for card in gpus.split())
-        elif ctypes.util.find_library("nvidia-ml"):  # this host has a real one: stand in for "driver not loaded"
-            environment |= {"LD_LIBRARY_PATH": str(self.nvml), "FAKE_INIT_RC": "9"}
+        environment = base_environment(self.nvml) | {"PYTEST_PLUGINS": ",".join(self.plugins)}
+        environment |= {"FAKE_GPUS": ";".join(CARDS[card] for card in gpus.split())} if gpus else NO_DRIVER
+        environment |= env or {}
         command = [*self.prefix, self.program, *shlex.split(args)]
         if report:
             (self.root / report).unlink(missing_ok=True)
             at = command.index("--", len(self.prefix)) if "--" in command else len(command)
             command[at:at] = ["--json", report]
-        process = subprocess.Popen(
-            command,
-            cwd=self.root,
-            env=environment | (env or {}),
-            text=True,
-            start_new_session=True,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
+        options = {"cwd": self.root, "env": environment, "stdout": subprocess.PIPE}
+        if self.server and command[0] == GPURUN and warm.fits(environment, base_environment(self.nvml)):
+            process = warm.Forked(self.server, command, **options)
+        else:
+            streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+            process = subprocess.Popen(command, **options, **streams, text=True, start_new_session=True)
         self.processes.append(process)
         return process
 
