@@ -69,11 +69,17 @@ def _enforce_quotas(index: ReportIndex) -> None:
 
 
 def _summary(report: Report) -> dict[str, int]:
-    counts: Counter[str] = Counter(map(attrgetter("expected" if report.is_plan else "verdict"), report.cases))
+    counts: Counter[str] = Counter(
+        map(attrgetter("expected" if report.mode.cases == "planned" else "verdict"), report.cases)
+    )
     unselected = sum(len(run.unselected) for run in report.runs)
     if len(report.runs) == 1:
         unselected += report.runs[0].other_shards
-    names = EXPECTATIONS if report.is_plan else [name for name in VERDICTS if name != "skipped" or report.is_where]
+    names = (
+        EXPECTATIONS
+        if report.mode.cases == "planned"
+        else [name for name in VERDICTS if name != "skipped" or report.mode.judge == "nobody"]
+    )
     return {**{name: counts[name] for name in names}, "unselected": unselected}
 
 
@@ -88,7 +94,7 @@ def _exit_code(report: Report, allow_empty: bool) -> Exit:
     if any(finding.severity == "error" for finding in report.findings):
         return Exit.FINDINGS
     counts = report.counting_machines
-    if report.is_plan or any(case.did_work and counts[case.machine] for case in report.cases):
+    if report.mode.cases == "planned" or any(case.did_work and counts[case.machine] for case in report.cases):
         return Exit.CLEAN
     # Whether a sharded run ran anything at all is for the merge to say.
     one_share = len(runs) == 1 and runs[0].shard and (runs[0].other_shards or not report.cases)

@@ -4,12 +4,13 @@ import functools
 import hashlib
 from collections.abc import Iterator
 
-from gpurun.audit.report import Case, CaselessFlaw, Predecessors
+from gpurun.attempts.observations import Observations
+from gpurun.audit.report import Case, CaselessFlaw
 from gpurun.base.secret_values import could_be_one
-from gpurun.base.words import listed
 from gpurun.plan.model import Plan, PlannedCase
-from gpurun.worker.evidence import ChildError, Detour, Leak, Leaks, Unchecked
-from gpurun.worker.results import Flaw, Result
+from gpurun.trials.table import TRIALS
+from gpurun.worker.messages.evidence import ChildError, Detour, Leak, Leaks, Unchecked
+from gpurun.worker.messages.results import Flaw, Result
 
 _DETOURS: dict[Detour, str] = {
     "except": "This swallows an error before any check has completed. Let the error through, or skip with a reason.",
@@ -22,14 +23,15 @@ _DETOURS: dict[Detour, str] = {
 }
 
 
-def add(table: dict[str, Flaw], case: Case, planned: PlannedCase, result: Result | None) -> None:
+def add(table: dict[str, Flaw], case: Case, planned: PlannedCase, result: Result | None, seen: Observations) -> None:
     """Enters a case's flaws in the report's table, where each stands once for all the cases that have it."""
     if not planned.function or not planned.item:
         return
     flaws = planned.function.flaws or []
-    if result and (result.evidence or case.fails_after):
-        test = planned.function.defined_at or (case.file, case.line)
-        flaws = [*flaws, *_seen(case, test, result, isolated=planned.variant.suite.isolate == "case")]
+    if result and result.evidence:
+        flaws = [*flaws, *_seen(case, planned.place, result, isolated=planned.variant.suite.isolate == "case")]
+    if (attempts := seen.attempts.get(case.id, ()))[1:]:
+        flaws = [*flaws, *filter(None, (trial.read(planned, attempts) for trial in TRIALS))]
     if flaws:
         case.flaws, case.is_copy = tuple(map(_id, flaws)), planned.item.copy
         table.update(zip(case.flaws, flaws, strict=True))
@@ -52,16 +54,6 @@ def _seen(case: Case, test: tuple[str, int | None], result: Result, *, isolated:
         yield Flaw("child_failed", f"A process that it started died of {child.error}", *test, child.traceback)
     if (leaks := result.evidence.find(Leaks)) and not isolated:
         yield from (_of_leak(leak, *test) for leak in leaks.leaks)
-    if case.fails_after:
-        yield Flaw("order_dependent", f"It passes alone, and fails {_culprit(case.fails_after)}.", *test)
-
-
-def _culprit(after: Predecessors) -> str:
-    if after.files:
-        return f"once {listed(after.files, 3)} has been imported"
-    if after.nodeids[1:]:
-        return f"after these {len(after.nodeids):,} cases together: {listed(after.nodeids, 3)}"
-    return f"after {after.nodeids[0]}"
 
 
 def _of_leak(leak: Leak, file: str, line: int | None, imported: str | None = None) -> Flaw:

@@ -5,18 +5,17 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from gpurun.attempts.observations import Observations
 from gpurun.audit.report import Case, Kernel, KernelFault, Report
 from gpurun.base import files
 from gpurun.base.words import counted
 from gpurun.kernels import sanitizer_log
-from gpurun.kernels.inventory import Inventory
 from gpurun.matrix.suite import Suite
-from gpurun.plan.attempts import passed_without
-from gpurun.plan.configs import Choice, ConfigRecord
-from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.observations import Observations
-from gpurun.worker.evidence import Launches, SanitizerLog, Tuning, Unseen
-from gpurun.worker.results import Result
+from gpurun.plan.model import PlannedCase
+from gpurun.trials.configs import Choice, ConfigRecord
+from gpurun.trials.kernels import passed_without
+from gpurun.worker.messages.evidence import Launches, SanitizerLog, Tuning, Unseen
+from gpurun.worker.messages.results import Result
 
 UNSEEN: dict[Unseen, str] = {
     "child": "a child process was running",
@@ -32,8 +31,8 @@ _MUCH_TUNING = 0.2  # of the cases' time
 
 
 class KernelRecorder:
-    def __init__(self, plan: Plan, seen: Observations) -> None:
-        self._plan, self._seen = plan, seen
+    def __init__(self, seen: Observations) -> None:
+        self._seen = seen
         self._suites: dict[Suite, None] = {}  # that recorded launches
         self._configs: list[ConfigRecord] = []
         self._tuning = self._seconds = 0.0
@@ -44,7 +43,7 @@ class KernelRecorder:
             self._suites[suite] = None
             case.kernels = None if launches.unseen else list(map(sys.intern, launches.names))
             case.unseen = launches.unseen
-            case.own_kernels = tuple(_id(suite, kernel.id) for kernel in self._inventory(suite).among(launches))
+            case.own_kernels = tuple(_id(suite, kernel.id) for kernel in self._seen.inventory(suite).among(launches))
             case.passed_without = tuple(_id(suite, kernel) for kernel in passed_without(attempts))
         elif suite.records_launches and result.began:
             case.unseen = "lost"
@@ -59,15 +58,12 @@ class KernelRecorder:
         self._seconds += result.duration
         self._tuning += tuning.seconds if (tuning := result.evidence.find(Tuning)) else 0
 
-    def _inventory(self, suite: Suite) -> Inventory:
-        return self._seen.inventory(self._plan, suite)
-
     def _errors(self, log: str, suite: Suite, *, before: bool) -> Iterator[KernelFault]:
         for error in sanitizer_log.errors(log):
             file, line = error.file and suite.path_of(suite.root / error.file), error.line
             if error.kernel and not (file and (suite.root / file).exists()):
                 # It was built elsewhere, or without line information.
-                for own in self._inventory(suite).named(error.kernel)[:1]:
+                for own in self._seen.inventory(suite).named(error.kernel)[:1]:
                     is_that_file = os.path.basename(own.file) == os.path.basename(file or "")
                     file, line = own.file, line if is_that_file else own.line
             yield KernelFault(error.what, error.kernel, file, line, error.text, before)
@@ -76,7 +72,7 @@ class KernelRecorder:
         return [
             Kernel(_id(suite, own.id), own.name, own.file, own.line, own.language, suite.name)
             for suite in self._suites
-            for own in self._inventory(suite).kernels.values()
+            for own in self._seen.inventory(suite).kernels.values()
         ]
 
     def notes(self) -> Iterator[str]:

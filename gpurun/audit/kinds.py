@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from gpurun.attempts.observations import Observations
 from gpurun.audit.causes import Cause
 from gpurun.audit.checks import (
     baseline,
@@ -17,7 +18,6 @@ from gpurun.audit.checks import (
     sessions,
     whole_run,
 )
-from gpurun.audit.checks.whole_run import RunFacts
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Finding, Severity
 
@@ -40,7 +40,7 @@ class FromBaseline:
 class FromRun:
     """It needs what only the run itself knew. So it is drawn once, and a merge carries it along."""
 
-    check: Callable[[RunFacts], Iterable[Cause]]
+    check: Callable[[Observations], Iterable[Cause]]
 
 
 @dataclass(frozen=True)

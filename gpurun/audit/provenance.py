@@ -5,50 +5,38 @@ import os
 import shlex
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from gpurun.audit.report import AxisInfo, Command, Failure, Guard, RuleInfo, Run, SessionFailure, SuiteInfo
+from gpurun.attempts.observations import Observations
+from gpurun.audit.report import AxisInfo, Failure, Guard, RuleInfo, Run, SessionFailure, SuiteInfo
 from gpurun.base import files
 from gpurun.base.words import counted
 from gpurun.matrix.levels import Level
 from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Suite
+from gpurun.plan.invocation import Invocation
 from gpurun.plan.model import Plan
-from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Selection
 
 _MOST_SUMMARIES = 100
 
 
-@dataclass(frozen=True)
-class Occasion:
-    """How gpurun was called."""
-
-    command: Command
-    suites: Sequence[Suite]
-    selection: Selection
-    challenge: bool = False
-    allow_empty: bool = False
-    same_packages: bool = False
-    required: str | None = None
-
-
-def describe_run(occasion: Occasion, plan: Plan, seen: Observations, guards: Sequence[Guard]) -> Run:
-    selection = occasion.selection
+def describe_run(seen: Observations, guards: Sequence[Guard]) -> Run:
+    asked, plan, selection = seen.asked, seen.plan, seen.asked.selection
     filters = {"-k": selection.keyword, "-m": selection.markexpr, "--": shlex.join(selection.pytest_args)}
     started = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(seconds=seen.duration)
     return Run(
         id=uuid.uuid4().hex,
-        command=occasion.command,
+        command=asked.command,
+        mode=asked.mode,
         machine=0,
         started=started.isoformat(timespec="seconds"),
         duration=seen.duration,
-        suites=[_describe_suite(suite, selection, plan, guards) for suite in occasion.suites],
+        suites=[_describe_suite(suite, selection, plan, guards) for suite in asked.suites],
         shard=selection.shard,
         filters={name: value for name, value in filters.items() if value},
         axes={name: list(values) for name, values in selection.axes.items()},
-        selection=_narrowed_to(occasion),
+        selection=_narrowed_to(asked),
         is_partial=selection.wanted is not None or seen.halted or plan.unsampled > 0,
         unselected=plan.unselected,
         other_shards=plan.other_shards,
@@ -58,14 +46,14 @@ def describe_run(occasion: Occasion, plan: Plan, seen: Observations, guards: Seq
         workers=seen.workers,
         resumed=seen.resumed,
         interrupted=seen.interrupted,
-        allow_empty=occasion.allow_empty,
+        allow_empty=asked.allow_empty,
         problems=seen.problems,
         notes=[*_about_the_share(selection, plan), *seen.notes],
         coverage=(seen.coverage.text.strip() or None) if seen.coverage else None,
         summaries=_summaries(seen),
-        session_failures=_session_failures(plan, seen) if occasion.command in ("run", "audit") else [],
-        required=occasion.required if plan.machine.gpus else None,
-        without_cuda=bool(occasion.required) and _was_without_cuda(seen),
+        session_failures=_session_failures(plan, seen) if asked.mode.cases == "real" else [],
+        required=asked.required if plan.machine.gpus else None,
+        without_cuda=bool(asked.required) and _was_without_cuda(seen),
         collected=_checksums(plan) if selection.shard else {},
     )
 
@@ -81,12 +69,12 @@ def _about_the_share(selection: Selection, plan: Plan) -> Iterator[str]:
         )
 
 
-def _narrowed_to(occasion: Occasion) -> str:
-    selection = occasion.selection
+def _narrowed_to(asked: Invocation) -> str:
+    selection = asked.selection
     options = [("-k", selection.keyword), ("-m", selection.markexpr)]
     options += [("--suite", ",".join(selection.suites)), ("--tag", ",".join(selection.tags))]
     options += [("--axis", f"{name}={','.join(values)}") for name, values in selection.axes.items()]
-    paths = [path for suite in occasion.suites if not suite.digest for path in suite.tests if path != "."]
+    paths = [path for suite in asked.suites if not suite.digest for path in suite.tests if path != "."]
     words = [word for pair in options if pair[1] for word in pair]
     words += ["--", *selection.pytest_args] if selection.pytest_args else []
     more = f"and {len(paths) - 1:,} more paths" if paths[2:] else shlex.join(paths[1:])

@@ -2,17 +2,16 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import gpurun
-from gpurun.audit import flaws, simulated, verdicts, warnings
-from gpurun.audit.checks.whole_run import RunFacts
+from gpurun.attempts.attempt import Attempt, own
+from gpurun.attempts.observations import Observations
+from gpurun.audit import flaws, levels, simulated, verdicts, warnings
 from gpurun.audit.kernels import KernelRecorder
 from gpurun.audit.kinds import KINDS, FromRun
-from gpurun.audit.provenance import Occasion, describe_run
+from gpurun.audit.provenance import describe_run
 from gpurun.audit.report import (
     FORMAT,
-    SIMULATING,
     Case,
     CaseAttempt,
     Failure,
@@ -23,30 +22,28 @@ from gpurun.audit.report import (
     Report,
     Skip,
     Xfail,
+    masked,
 )
-from gpurun.base.words import counted
+from gpurun.base.words import counted, listed
 from gpurun.matrix.rules import Rule
-from gpurun.matrix.suite import Suite
-from gpurun.plan import order, waives
-from gpurun.plan.attempts import Attempt, challenge_results, own
-from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.observations import Observations
-from gpurun.worker.evidence import XfailMark
-from gpurun.worker.job import DropKernel, Intervention, RunAfter, UseConfigs
-from gpurun.worker.results import FAILURES, Result, bounded
+from gpurun.plan import waives
+from gpurun.plan.model import PlannedCase
+from gpurun.trials import challenges, order
+from gpurun.worker.messages.evidence import XfailMark
+from gpurun.worker.messages.results import FAILURES, Result, bounded
 
 _SETUP_WORTH_KEEPING = 0.05
 
 
-def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping[Path, Suite]) -> Report:
+def record(seen: Observations) -> Report:
     """The report still needs `conclude`, which draws the findings from its cases."""
-    today = datetime.date.today()
-    positions = {suite: {rule: n for n, rule in enumerate(suite.rules)} for suite in occasion.suites}
+    plan, mode, today = seen.plan, seen.asked.mode, datetime.date.today()
+    positions = {suite: {rule: n for n, rule in enumerate(suite.rules)} for suite in seen.asked.suites}
     # Only the combinations of a matrix's axes can be absent, and `where` holds the tests to no such promise.
-    planned = [c for c in plan.cases if occasion.command != "where" or c.expected != "missing" or c.item or not c.cell]
-    results = [_result(case, seen, occasion) for case in planned]
+    planned = [c for c in plan.cases if mode.judge != "nobody" or c.expected != "missing" or c.item or not c.cell]
+    results = [_result(case, seen) for case in planned]
     cases = [
-        _case(case, result, seen, occasion, positions[case.variant.suite], today)
+        _case(case, result, seen, positions[case.variant.suite], today)
         for case, result in zip(planned, results, strict=True)
     ]
     sources = {
@@ -55,24 +52,21 @@ def record(occasion: Occasion, plan: Plan, seen: Observations, unlisted: Mapping
         if case.skip and result and (guard := result.guard)
     }
     guards = [Guard(*place, "", None, source, []) for place, source in sources.items()]
-    findings = _findings(RunFacts(plan, seen, unlisted))
-    run = describe_run(occasion, plan, seen, guards)
-    report = Report(FORMAT, 0, [plan.machine], {}, cases, findings, guards, [run], version=gpurun.__version__)
-    _add_predecessors(cases, seen)
+    run = describe_run(seen, guards)
+    report = Report(FORMAT, 0, [plan.machine], {}, cases, _findings(seen), guards, [run], version=gpurun.__version__)
     run.flaws = flaws.caseless(plan)
     for case, its_plan, result in zip(cases, planned, results, strict=True):
-        flaws.add(report.flaws, case, its_plan, None if occasion.command in SIMULATING else result)
-    if occasion.command not in SIMULATING:  # whose warnings are this host's
+        flaws.add(report.flaws, case, its_plan, None if mode.cases == "simulated" else result, seen)
+    if mode.cases != "simulated":  # whose warnings are this host's
         report.warnings, run.warning_limits = warnings.of_run(plan, seen)
-        _add_kernels(report, KernelRecorder(plan, seen), planned, results)
+        _add_kernels(report, KernelRecorder(seen), planned, results)
+    if untried := [case for case in cases if case.attempts and case.fails_unchanged]:
+        run.notes.append(
+            f"Trials say nothing of {counted(len(untried), 'case')} that passed here and not in a process of"
+            f" {'their' if untried[1:] else 'its'} own: {listed((case.nodeid for case in untried), 3)}."
+        )
+    levels.override(report := masked(report), seen.asked.severity)
     return report
-
-
-def _add_predecessors(cases: list[Case], seen: Observations) -> None:
-    found = [(case, after) for case in cases if case.order_runs and (after := order.culprits(seen.attempts[case.id]))]
-    nodeids = {case.id: case.nodeid for case in cases} if found else {}
-    for case, after in found:
-        case.fails_after = Predecessors(after.ids, [nodeids[id] for id in after.ids], after.files or [])
 
 
 def _add_kernels(
@@ -85,14 +79,14 @@ def _add_kernels(
     report.runs[0].notes += recorder.notes()
 
 
-def _result(planned: PlannedCase, seen: Observations, occasion: Occasion) -> Result | None:
+def _result(planned: PlannedCase, seen: Observations) -> Result | None:
     if planned.is_waived:
-        return waives.result_without_running(planned) if occasion.command != "plan" else None
+        return waives.result_without_running(planned) if seen.asked.mode.cases != "planned" else None
     result = seen.result(planned.id) if planned.expected not in ("elsewhere", "missing") else None
     if result and (attempts := seen.attempts[planned.id])[1:] and order.culprits(attempts):
         result = (order.first_failure(attempts) or attempts[0]).result  # whatever a retry did
-    if result and occasion.command == "where":
-        return simulated.settled(result, same_packages=occasion.same_packages)
+    if result and seen.asked.mode.judge == "nobody":
+        return simulated.settled(result, same_packages=seen.asked.same_packages)
     return result
 
 
@@ -100,15 +94,14 @@ def _case(
     planned: PlannedCase,
     result: Result | None,
     seen: Observations,
-    occasion: Occasion,
     positions: Mapping[Rule, int],
     today: datetime.date,
 ) -> Case:
-    attempts = seen.attempts.get(planned.id, ())
+    attempts, mode = seen.attempts.get(planned.id, ()), seen.asked.mode
     challenge = note = None
-    if result and result.guard and occasion.challenge:
-        challenge, note = verdicts.challenged(result, challenge_results(attempts))
-    decision = verdicts.decide(planned, result, challenge, occasion.command, today)
+    if result and result.guard and challenges.NAME in mode.trials:
+        challenge, note = verdicts.challenged(result, list(challenges.results(attempts).values()))
+    decision = verdicts.decide(planned, result, challenge, mode, today)
     why = decision.why or (verdicts.why_left_alone(note) if decision.verdict == "undetermined" else None)
     case = Case(
         id=planned.id,
@@ -136,15 +129,12 @@ def _case(
         if guard := result.guard:
             case.skip = Skip(guard.message, guard.file, guard.line, guard.condition, guard.values, guard.via)
             case.skip.in_part = guard.in_part
-        if occasion.command in SIMULATING:
+        if mode.cases == "simulated":
             simulated.add_evidence(case, result)
             result = simulated.as_reported(result)
         _add_result(case, result)
-    if attempts[1:] and (made := [one for one in attempts if one.lifted is None and not order.is_a_trial(one)])[1:]:
-        case.attempts = list(map(_attempt, made))
-        case.note = case.note or _about_attempts(own(made), planned)
     if attempts[1:]:
-        case.order_runs = [_attempt(one) for one in attempts if order.is_a_trial(one)] or None
+        _add_attempts(case, planned, attempts)
     case.note = note or case.note
     return case
 
@@ -170,24 +160,20 @@ def _failure(result: Result) -> Failure | None:
     return Failure(result.message or result.outcome, result.file, result.line, result.detail)
 
 
+def _add_attempts(case: Case, planned: PlannedCase, attempts: Sequence[Attempt]) -> None:
+    case.order_runs = [_attempt(one) for one in attempts if one.reason == order.NAME] or None
+    if after := order.culprits(attempts):
+        case.fails_after = Predecessors(after.ids, after.nodeids, after.files or [])
+    if (made := [one for one in attempts if one.reason not in (order.NAME, challenges.NAME)])[1:]:
+        case.attempts = list(map(_attempt, made))
+        case.note = case.note or _about_attempts(own(made), planned)
+
+
 def _attempt(attempt: Attempt) -> CaseAttempt:
-    change = next(map(_change, (attempt.trial or {}).values()), None)
+    change = attempt.change.describe() if attempt.change else None
     if result := attempt.result:
         return CaseAttempt(attempt.reason, result.outcome, result.duration, _failure(result), change)
     return CaseAttempt(attempt.reason, "not_run", None, None, change)
-
-
-def _change(intervention: Intervention) -> str:
-    match intervention:
-        case DropKernel(name=name):
-            return f"without {name}"
-        case RunAfter(ids=[_, *_] as ids):
-            return f"after {counted(len(ids), 'case')}"
-        case RunAfter(files=files) if files != []:
-            return f"with {counted(len(files), 'other file') if files else 'all files'} imported"
-        case UseConfigs(configs=configs) if configs:
-            return "with " + "; ".join(f"{config} for {key.rpartition(':')[2]}" for key, config in configs.items())
-    return "alone"
 
 
 def _about_attempts(attempts: Sequence[Attempt], planned: PlannedCase) -> str | None:
@@ -205,10 +191,10 @@ def _rank(number: int, result: Result) -> Rank:
     return Rank(number, result.outcome, message, bounded(text, 8000) or None)
 
 
-def _findings(facts: RunFacts) -> list[Finding]:
+def _findings(seen: Observations) -> list[Finding]:
     return [
         cause.as_finding(kind.name, kind.level)
         for kind in KINDS.values()
         if isinstance(kind.source, FromRun)
-        for cause in kind.source.check(facts)
+        for cause in kind.source.check(seen)
     ]

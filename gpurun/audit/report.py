@@ -14,10 +14,11 @@ from gpurun.base.errors import InputError
 from gpurun.hardware.machine import Machine
 from gpurun.kernels.inventory import Language
 from gpurun.matrix.levels import Level
+from gpurun.plan.invocation import MODES, Command, Mode
 from gpurun.plan.model import Expected, Extent, Waive
 from gpurun.plan.selection import Sample, Shard
-from gpurun.worker.evidence import DoubtCause, Instruction, Unseen
-from gpurun.worker.results import FAILURES, Flaw, Outcome
+from gpurun.worker.messages.evidence import DoubtCause, Instruction, Unseen
+from gpurun.worker.messages.results import FAILURES, PASSES, Flaw, Outcome
 
 FORMAT = 1
 Verdict = Literal[
@@ -34,8 +35,7 @@ Verdict = Literal[
 ]
 Challenge = Literal["passed", "failed", "skipped", "unliftable"]
 Severity = Literal["error", "warning"]
-Command = Literal["run", "plan", "audit", "simulate", "where"]
-SIMULATING = ("simulate", "where")
+_UNREAL = ("real", "simulated", "planned")
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 EXPECTATIONS: tuple[Expected, ...] = get_args(Expected)
 RAN = frozenset({"ran", "ran_wrongly", "wrong_path"})
@@ -197,6 +197,11 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
         return [one for one, following in pairs if one.failure and following.reason in ("plugin", "retry")]
 
     @property
+    def fails_unchanged(self) -> bool:
+        """In a process of its own, so that its trials say nothing."""
+        return any(one.change == "unchanged" and one.outcome not in PASSES for one in self.attempts or ())
+
+    @property
     def is_red(self) -> bool:
         return self.failed or (self.verdict in WRONG and not self.known)
 
@@ -337,6 +342,7 @@ class Run(msgspec.Struct, omit_defaults=True):
     started: str
     duration: float
     suites: list[SuiteInfo]
+    mode: Mode = MODES["run"]
     shard: Shard | None = None
     filters: dict[str, str] = {}  # -k, -m, and the arguments for pytest
     axes: dict[str, list[str]] = {}  # --axis
@@ -361,6 +367,10 @@ class Run(msgspec.Struct, omit_defaults=True):
     required: str | None = None  # the GPU that --require asked for
     without_cuda: bool = False  # it is certain that none of its processes initialised CUDA
     collected: dict[str, dict[str, str]] = {}  # for a shard: a checksum of the cases of all shards, by suite and file
+
+    def __post_init__(self) -> None:
+        if self.mode == Mode():  # a report of an earlier release names only the command
+            self.mode = MODES[self.command]
 
 
 class Report(msgspec.Struct):
@@ -387,16 +397,11 @@ class Report(msgspec.Struct):
         return {suite.name: suite for suite in infos}
 
     @property
-    def is_plan(self) -> bool:
-        return any(run.command == "plan" for run in self.runs)
-
-    @property
-    def is_simulation(self) -> bool:
-        return any(run.command in SIMULATING for run in self.runs)
-
-    @property
-    def is_where(self) -> bool:
-        return any(run.command == "where" for run in self.runs)
+    def mode(self) -> Mode:
+        """Where its runs differ, that of the one which did the least for real."""
+        return max(
+            (run.mode for run in self.runs), key=lambda one: (_UNREAL.index(one.cases), one.judge), default=Mode()
+        )
 
     @property
     def counting_machines(self) -> list[bool]:

@@ -25,7 +25,7 @@ def with_options(index: ReportIndex, case: Case, *options: str) -> str | None:
 def command(index: ReportIndex, case: Case) -> str | None:
     """Plain pytest's, unless the case needs something that only gpurun gives it."""
     suite = index.suites.get(case.suite)
-    if not suite or case.verdict in ("missing", "elsewhere") or index.report.is_where:
+    if not suite or case.verdict in ("missing", "elsewhere") or index.report.mode.judge == "nobody":
         return None
     machine = index.report.machines[case.machine]
     plain = (

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from gpurun.audit.report import Case
 from gpurun.plan.model import PlannedCase
-from gpurun.worker.evidence import Simulated
-from gpurun.worker.results import FAILURES, Result
-from gpurun.worker.tagged import ByType
+from gpurun.worker.messages.evidence import Simulated
+from gpurun.worker.messages.results import FAILURES, Result
+from gpurun.worker.messages.tagged import ByType
 
 
 def settled(result: Result, *, same_packages: bool) -> Result:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from gpurun.audit import simulated
-from gpurun.audit.report import SIMULATING, Challenge, Command, Verdict
+from gpurun.audit.report import Challenge, Verdict
 from gpurun.base.words import listed
 from gpurun.kernels import names
 from gpurun.matrix.rules import Rule, RuleKind
+from gpurun.plan.invocation import Mode
 from gpurun.plan.model import PlannedCase
-from gpurun.worker.evidence import HARMS, WAITS, Calls, Inconclusive, Launches
-from gpurun.worker.results import FAILURES, PASSES, Result
+from gpurun.worker.messages.evidence import HARMS, WAITS, Calls, Inconclusive, Launches
+from gpurun.worker.messages.results import FAILURES, PASSES, Result
 
 
 @dataclass(frozen=True)
@@ -25,31 +26,31 @@ _RAN, _NOT_RUN = Decision("ran"), Decision("not_run")
 
 
 def decide(
-    case: PlannedCase, result: Result | None, challenge: Challenge | None, command: Command, today: datetime.date
+    case: PlannedCase, result: Result | None, challenge: Challenge | None, mode: Mode, today: datetime.date
 ) -> Decision:
-    if command == "where" and case.expected == "missing" and case.item:
+    if mode.judge == "nobody" and case.expected == "missing" and case.item:
         return Decision("undetermined", why="its parameter set is empty on this host")
     if case.expected in ("elsewhere", "missing"):
         return Decision("elsewhere" if case.expected == "elsewhere" else "missing", why=case.why)
     if result is None:
         return _NOT_RUN
     if case.is_waived:
-        return Decision("skipped" if command == "where" else "skipped_correctly")
-    if command in SIMULATING and (doubt := simulated.doubt(case, result)):
+        return Decision("skipped" if mode.judge == "nobody" else "skipped_correctly")
+    if mode.cases == "simulated" and (doubt := simulated.doubt(case, result)):
         return Decision("undetermined", why=doubt)
-    if result.guard and command == "where":
+    if result.guard and mode.judge == "nobody":
         return Decision("skipped")
-    if result.guard and command == "audit":
+    if result.guard and mode.judge == "challenge":
         return Decision("skipped_wrongly" if challenge == "passed" else "undetermined")
     if result.guard:
         on_skip = _on_skip(case, result.guard.message, today)
-        took_a_path = result.guard.in_part and on_skip.verdict == "skipped_correctly" and command not in SIMULATING
+        took_a_path = result.guard.in_part and on_skip.verdict == "skipped_correctly" and mode.cases == "real"
         return on_pass if took_a_path and (on_pass := _on_pass(case, result)) is not _RAN else on_skip
     if not result.began:
         return _NOT_RUN
     if case.expected == "skip":
         return Decision("ran_wrongly", [rule for rule in case.rules if rule.kind is RuleKind.SKIP])
-    if case.rules and result.outcome in PASSES and command not in SIMULATING:
+    if case.rules and result.outcome in PASSES and mode.cases == "real":
         return _on_pass(case, result)
     return _RAN
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from gpurun.attempts.attempt import own
+from gpurun.attempts.observations import Observations
 from gpurun.audit.report import WarningGroup, WarningLimit
-from gpurun.plan.attempts import own
 from gpurun.plan.model import Plan
-from gpurun.plan.observations import Observations
 from gpurun.plan.variants import Variant
-from gpurun.worker.evidence import Warnings
+from gpurun.worker.messages.evidence import Warnings
 
 
 def of_run(plan: Plan, seen: Observations) -> tuple[list[WarningGroup], list[WarningLimit]]:

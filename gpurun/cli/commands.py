@@ -18,6 +18,7 @@ _FIRST = "Start on a suite, with nothing configured"
 _MATRIX = "Hold a suite to its matrix"
 _RESULTS = "Read the results"
 _LOOK_UP = "Look things up"
+_WITHOUT_A_REPORT = ("gpus", "explain", "schema")
 _EXAMPLES = """\b
 Examples:
   gpurun where tests/                 what runs on which GPU? No GPU needed
@@ -43,10 +44,12 @@ class _Commands(SectionedGroup):
             if args[0].isalpha() and not os.path.exists(args[0]) and not context.resilient_parsing:
                 context.fail(f"There is no command or matrix {args[0]!r}. {suggest(args[0], self.commands)}")
             args = ["run", *args]
+        if context.meta.get(options.PYTEST_ARGS) and args and args[0] in ("report", *_WITHOUT_A_REPORT):
+            context.fail(f"{args[0]} does not run pytest, so what follows `--` would have no effect.")
         return super().parse_args(context, args)
 
 
-@click.group(cls=_Commands, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, epilog=_EXAMPLES)
 @click.version_option(__version__)
 def gpurun() -> None:
     """A hardware-aware test runner that audits every skip.
@@ -55,15 +58,17 @@ def gpurun() -> None:
     """
 
 
-@gpurun.command(section=_FIRST, epilog="\b\nExample:\n  gpurun where tests/ --as 8xH100 --as B200 --baseline main.json")
+@gpurun.command(
+    section=_FIRST,
+    usual="--as -k --matrix --baseline --json --html",
+    example="where tests/ --as 8xH100 --as B200 --baseline main.json",
+)
 @options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
 @options.profiles(required=False)
-@options.for_cases(
-    "--matrix", multiple=True, metavar="FILE", type=click.Path(), help="Take this matrix's suites for paths."
-)
+@options.adapters
 @options.for_machine("--same-packages", is_flag=True, help="The fleet has just the packages that are installed here.")
-@options.by_pytest
-@options.share
+@options.matrix
+@options.selection
 @options.workers
 @options.judging
 @options.output
@@ -78,10 +83,14 @@ def where(**given: Any) -> int:
     return steps.where(Request.of(given))
 
 
-@gpurun.command(section=_FIRST, epilog="\b\nExample:\n  gpurun audit tests/ -j auto --challenge-limit 5")
+@gpurun.command(
+    section=_FIRST,
+    usual="-j -k --matrix --challenge-limit --autotune --json --html",
+    example="audit tests/ -j auto --challenge-limit 5",
+)
 @options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
-@options.by_pytest
-@options.share
+@options.matrix
+@options.selection
 @options.running
 @options.kernels
 @options.judging
@@ -95,13 +104,22 @@ def audit(**given: Any) -> int:
     """
     from gpurun.cli import steps
 
-    return steps.audit(Request.of(given | {"challenge": True, "kernels": given["kernels"] is not False}))
+    return steps.audit(Request.of(given))
 
 
-@gpurun.command(section=_FIRST, epilog="\b\nExample:\n  gpurun init tests/ --output ci/matrix.toml")
+@gpurun.command(section=_FIRST, usual="-o --as -k -j", example="init tests/ --output ci/matrix.toml")
 @options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
-@options.for_output("-o", "--output", default="matrix.toml", show_default=True, type=click.Path(), metavar="FILE")
+@options.for_output(
+    "-o",
+    "--output",
+    default="matrix.toml",
+    show_default=True,
+    type=click.Path(),
+    metavar="FILE",
+    help="The matrix to write.",
+)
 @options.profiles(required=False)
+@options.adapters
 @options.by_pytest
 @options.workers
 @options.require
@@ -118,7 +136,9 @@ def init(output: str, **given: Any) -> int:
 
 
 @gpurun.command(
-    section=_MATRIX, epilog="\b\nExample:\n  gpurun matrix.toml -j auto --axis cp_size=2,4 --html report.html"
+    section=_MATRIX,
+    usual="-j -k --suite --axis --shard --resume --challenge --json --html",
+    example="matrix.toml -j auto --axis cp_size=2,4 --html report.html",
 )
 @options.paths("MATRIX... [-- PYTEST_ARGS]")
 @options.selection
@@ -137,12 +157,13 @@ def run(**given: Any) -> int:
     return steps.run(Request.of(given))
 
 
-@gpurun.command(section=_MATRIX, epilog="\b\nExample:\n  gpurun plan matrix.toml --as 8xH100 --as B200")
+@gpurun.command(section=_MATRIX, usual="--as --suite --shard --json", example="plan matrix.toml --as 8xH100 --as B200")
 @options.paths("MATRIX... [-- PYTEST_ARGS]")
 @options.profiles(required=False)
 @options.selection
 @options.workers
 @options.require
+@options.severity
 @options.output
 @options.debug_log
 def plan(**given: Any) -> int:
@@ -152,7 +173,11 @@ def plan(**given: Any) -> int:
     return steps.plan(Request.of(given))
 
 
-@gpurun.command(section=_MATRIX, epilog="\b\nExample:\n  gpurun simulate matrix.toml --as sm_90 --as B200 --as sm_120")
+@gpurun.command(
+    section=_MATRIX,
+    usual="--as --suite -k --json --html",
+    example="simulate matrix.toml --as sm_90 --as B200 --as sm_120",
+)
 @options.paths("MATRIX... [-- PYTEST_ARGS]")
 @options.profiles(required=True)
 @options.selection
@@ -167,7 +192,11 @@ def simulate(**given: Any) -> int:
     return steps.simulate(Request.of(given))
 
 
-@gpurun.command(section=_RESULTS, epilog="\b\nExample:\n  gpurun report --fleet reports/*.json.gz --html fleet.html")
+@gpurun.command(
+    section=_RESULTS,
+    usual="--fleet --baseline -v --markdown --html",
+    example="report --fleet reports/*.json.gz --html fleet.html",
+)
 @options.paths("REPORT...")
 @options.for_judging("--fleet", is_flag=True, help="These are all the machines: find what runs on none.")
 @options.judging
@@ -179,7 +208,7 @@ def report(**given: Any) -> int:
     return steps.report(Request.of(given))
 
 
-@gpurun.command(section=_RESULTS, epilog="\b\nExample:\n  gpurun explain checked_nothing")
+@gpurun.command(section=_RESULTS, example="explain checked_nothing")
 @click.argument("kind", required=False)
 def explain(kind: str | None) -> int:
     """Say what a kind of finding means, and how to fix it.
@@ -193,7 +222,7 @@ def explain(kind: str | None) -> int:
     return 0
 
 
-@gpurun.command(section=_LOOK_UP, epilog="\b\nExample:\n  gpurun gpus --json h100.json")
+@gpurun.command(section=_LOOK_UP, example="gpus --json h100.json")
 @options.require
 @options.json
 def gpus(**given: Any) -> int:
@@ -203,7 +232,7 @@ def gpus(**given: Any) -> int:
     return steps.gpus(Request.of(given))
 
 
-@gpurun.command(section=_LOOK_UP, epilog="\b\nExample:\n  gpurun schema matrix > matrix.schema.json")
+@gpurun.command(section=_LOOK_UP, example="schema matrix > matrix.schema.json")
 @click.argument("kind", type=click.Choice(["matrix", "report"]))
 def schema(kind: str) -> int:
     """Print the JSON Schema of a matrix or a report."""
@@ -217,7 +246,7 @@ def as_far_as_understood(arguments: list[str]) -> Request | None:
     """The reports that a command line asks for and the files that it reads, even if it was refused."""
     arguments = list(itertools.takewhile("--".__ne__, arguments))
     name = arguments.pop(0) if arguments and arguments[0] in gpurun.commands else "run"
-    if name in ("gpus", "explain", "schema"):
+    if name in _WITHOUT_A_REPORT:
         return None
     given = gpurun.commands[name].make_context(name, arguments, resilient_parsing=True, ignore_unknown_options=True)
     known = {field.name for field in dataclasses.fields(Request)}

@@ -20,53 +20,91 @@ from gpurun.matrix.rules import RuleKind
 from gpurun.matrix.shapes import AUTOTUNE_MODES
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import SANITIZERS, Matrix, Suite
+from gpurun.plan.invocation import MODES, Command, Invocation, Mode
 from gpurun.plan.selection import Sample, Selection, Shard, Wanted
-from gpurun.run.options import Options
 from gpurun.run.state import State
+from gpurun.trials import challenges, kernels
 
 T = TypeVar("T")
+_JUDGE_NO_SKIP = (RuleKind.EXCLUDE, RuleKind.IGNORE, RuleKind.WAIVE)
 
 
-def matrices(request: Request) -> list[Matrix]:
-    loaded = load.load_all(request.paths)
-    return [replace(matrix, suites=tuple(_overridden(s, request) for s in matrix.suites)) for matrix in loaded]
+def invocation(command: Command, request: Request, state: State | None = None, *, of_tests: bool = False) -> Invocation:
+    """With `of_tests`, the paths name tests and not matrices."""
+    mode = MODES[command]
+    asked_for = {challenges.NAME: request.challenge, kernels.NAME: request.challenge_kernels}
+    judge = "matrix" if request.matrix and mode.judge == "challenge" else mode.judge
+    mode = Mode(mode.cases, judge, (*mode.trials, *filter(asked_for.get, asked_for)))
+    _refuse_without_effect(request, mode, has_matrix=bool(request.matrix) or not of_tests)
+    loaded = (
+        _of_tests(request, command)
+        if of_tests and not request.matrix
+        else load.load_all(request.matrix or request.paths)
+    )
+    return Invocation(
+        command,
+        mode,
+        [replace(one, suites=tuple(_overridden(suite, request, command) for suite in one.suites)) for one in loaded],
+        _selection(request, state),
+        jobs=_converted("-j", request.jobs, values.jobs),
+        python=request.python,
+        maxfail=1 if request.exitfirst else request.maxfail,
+        resume=request.resume,
+        salvageable=request.salvageable,
+        challenge_limit=request.challenge_limit,
+        allow_empty=request.allow_empty,
+        same_packages=request.same_packages,
+        required=request.require,
+        order=_each(request.cases),
+        severity=severity(request),
+    )
 
 
-def without_rules(request: Request) -> list[Matrix]:
-    """For `where`: the paths given, or a matrix's suites with their waives and no rule that judges a skip."""
-    if not request.matrix:
-        return without_matrix(request, "gpurun where --matrix {}")
-    if request.paths:
-        raise InputError(f"--matrix takes the place of paths. Leave out {request.paths[0]}, or the matrix.")
+def _refuse_without_effect(request: Request, mode: Mode, *, has_matrix: bool) -> None:
+    lifts = challenges.NAME in mode.trials
+    table = (
+        ("--challenge-limit", request.challenge_limit and not lifts, "without --challenge"),
+        ("--challenge-timeout", request.challenge_timeout and not mode.trials, "without --challenge"),
+        ("--challenge-kernels", request.challenge_kernels and request.kernels is False, "with --no-kernels"),
+        ("--seed", request.seed is not None and not request.sample, "without --sample pairs"),
+        ("--timings", request.timings and mode.cases == "planned" and not request.shard, "on a plan without --shard"),
+        ("--maxfail", request.maxfail and request.exitfirst, "with -x"),
+        ("--case", request.cases and request.last_failed, "with --last-failed"),
+        ("--suite", request.suites and not has_matrix, "without --matrix"),
+        ("--tag", request.tags and not has_matrix, "without --matrix"),
+        ("--axis", request.axes and not has_matrix, "without --matrix"),
+        ("--adapter", request.adapters and mode.cases != "simulated", "without --as"),
+        (" ".join(request.paths), request.paths and request.matrix, "with --matrix, which takes the place of paths"),
+        ("--shard", request.shard and request.slurm, "with --slurm, where each job has its own"),
+        ("--require", request.require and request.slurm, "with --slurm, where each job has its own machine"),
+        ("--last-failed", request.last_failed and request.slurm, "with --slurm, where each job has its own last run"),
+    )
+    for option, is_idle, when in table:
+        if is_idle:
+            raise InputError(f"{option} has no effect {when}. Leave it out, or change the other.")
 
-    def bare(suite: Suite) -> Suite:
-        kept = (RuleKind.EXCLUDE, RuleKind.IGNORE, RuleKind.WAIVE)
-        return replace(suite, rules=tuple(rule for rule in suite.rules if rule.kind in kept))
 
-    loaded = matrices(replace(request, paths=request.matrix))
-    return [replace(matrix, suites=tuple(map(bare, matrix.suites))) for matrix in loaded]
-
-
-def without_matrix(request: Request, for_a_matrix: str = "gpurun {} --challenge") -> list[Matrix]:
+def _of_tests(request: Request, command: Command) -> list[Matrix]:
     """One suite of the paths given, or of whatever pytest finds by itself."""
     here, entries = Path.cwd(), []
     for path, separator, node in (entry.partition("::") for entry in request.paths):
         path = os.path.normpath(files.portable(path))
         if path.endswith(".toml"):
-            raise InputError(f"{path}: this command takes tests. For a matrix: {for_a_matrix.format(path)}")
+            advice = f"gpurun {command} --matrix {path}" if command in ("audit", "where") else f"gpurun {path}"
+            raise InputError(f"{path}: this command takes tests. For a matrix: {advice}")
         if ("/" in path or path.endswith(".py")) and not os.path.exists(path) and not re.search(r"[*?[]", path):
             raise InputError(f"{path}: there is no such file or folder.")
         entries.append(path + separator + node)
-    suite = Suite("tests", here, tuple(entries), Place(here, 0))
-    return [Matrix(here, here, (_overridden(suite, request),))]
+    return [Matrix(here, here, (Suite("tests", here, tuple(entries), Place(here, 0)),))]
 
 
-def _overridden(suite: Suite, request: Request) -> Suite:
-    if request.challenge_kernels and request.kernels is False:
-        raise InputError("--challenge-kernels needs the launches that --no-kernels leaves out. Drop one of them.")
+def _overridden(suite: Suite, request: Request, command: Command) -> Suite:
+    choices = (request.challenge_kernels or None, request.kernels, suite.kernels, command == "audit" or None)
     return replace(
         suite,
-        kernels=request.challenge_kernels or (suite.kernels if request.kernels is None else request.kernels),
+        rules=tuple(rule for rule in suite.rules if MODES[command].judge != "nobody" or rule.kind in _JUDGE_NO_SKIP),
+        adapters=(*suite.adapters, *_each(request.adapters)),
+        kernels=next((choice for choice in choices if choice is not None), None),
         autotune_option=_converted("--autotune", request.autotune, values.one_of(*AUTOTUNE_MODES)),
         sanitize=_converted("--sanitize", request.sanitize, values.one_of(*SANITIZERS)) or suite.sanitize,
         retries=suite.retries if request.retries is None else request.retries,
@@ -93,7 +131,7 @@ def imagined_machines(request: Request) -> list[Machine]:
     return list(dict.fromkeys(profiles.parse(text).imagine() for text in texts))
 
 
-def selection(request: Request, state: State | None = None) -> Selection:
+def _selection(request: Request, state: State | None) -> Selection:
     axes: dict[str, list[str]] = {}
     for text in request.axes:
         name, _, listing = text.partition("=")
@@ -105,6 +143,7 @@ def selection(request: Request, state: State | None = None) -> Selection:
     wanted = Wanted(frozenset(_each(request.cases))) if request.cases else None
     if request.last_failed and state and state.red() != Wanted():
         wanted = state.red()
+    method = _converted("--sample", request.sample, values.one_of("pairs"))
     return Selection(
         request.keyword.strip(),
         request.markexpr.strip(),
@@ -114,33 +153,8 @@ def selection(request: Request, state: State | None = None) -> Selection:
         _converted("--shard", request.shard, _shard),
         wanted,
         request.pytest_args,
-        _sample(request),
+        Sample(method, request.seed or 0) if method else None,
         timing_files.load(Path(files.portable(request.timings))) if request.timings else None,
-    )
-
-
-def _sample(request: Request) -> Sample | None:
-    if request.seed is not None and not request.sample:
-        raise InputError("--seed only applies to a sample. Add --sample pairs, or leave it out.")
-    method = _converted("--sample", request.sample, values.one_of("pairs"))
-    return Sample(method, request.seed or 0) if method else None
-
-
-def options(request: Request) -> Options:
-    return Options(
-        jobs=_converted("-j", request.jobs, values.jobs),
-        python=request.python,
-        maxfail=1 if request.exitfirst else request.maxfail,
-        resume=request.resume,
-        salvageable=request.salvageable,
-        challenge=request.challenge,
-        challenge_limit=request.challenge_limit,
-        challenge_kernels=request.challenge_kernels,
-        allow_empty=request.allow_empty,
-        same_packages=request.same_packages,
-        required=request.require,
-        order=_each(request.cases),
-        severity=severity(request),
     )
 
 

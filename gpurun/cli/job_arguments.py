@@ -1,41 +1,34 @@
 """The command line of one Slurm job, from the request for the whole cluster."""
 
+from dataclasses import replace
+
+import click
+
+from gpurun.cli import commands
 from gpurun.cli.options import Request
 from gpurun.slurm.jobs import SlurmJob
+
+_FOR_THE_MERGE = ("slurm", "allow_empty", "baseline", "junit_xml", "markdown", "html", "verbose")
 
 
 def job_arguments(request: Request, job: SlurmJob) -> list[str]:
     target = job.nodes.target
-    valued = {
-        "--require": f"{job.gpus}x{target.product.label if target.product else target.label}",
-        "--shard": job.shard,
-        "--timings": request.timings,
-        "--sample": request.sample,
-        "--seed": request.seed,
-        "--retries": request.retries is not None and str(request.retries),
-        "--state-dir": job.folder,
-        "--json": job.folder / "report.json",
-        "--debug-log": request.debug_log and job.folder / "debug.log",
-        "-k": request.keyword,
-        "-m": request.markexpr,
-        "--jobs": request.jobs,
-        "--python": request.python,
-        "--timeout": request.timeout,
-        "--maxfail": 1 if request.exitfirst else request.maxfail,
-        "--challenge-limit": request.challenge_limit,
-        "--challenge-timeout": request.challenge_timeout,
-        "--autotune": request.autotune,
-        "--sanitize": request.sanitize,
-    }
-    repeated = {"--suite": request.suites, "--tag": request.tags, "--axis": request.axes, "--case": request.cases}
-    repeated["--severity"] = request.severity
-    pairs = [*valued.items(), *((name, value) for name, values in repeated.items() for value in values)]
-    words = [word for name, value in pairs if value for word in (name, str(value))]
-    switches = {
-        "--challenge": request.challenge,
-        "--challenge-kernels": request.challenge_kernels,
-        "--kernels": request.kernels,
-        "--no-kernels": request.kernels is False,
-    }
-    flags = ["--resume", "--salvageable", *filter(switches.get, switches)]
-    return ["run", *request.paths, *words, *flags, "--", *request.pytest_args]
+    own = replace(
+        request,
+        require=f"{job.gpus}x{target.product.label if target.product else target.label}",
+        shard=str(job.shard) if job.shard else None,
+        state_dir=str(job.folder),
+        json=str(job.folder / "report.json"),
+        debug_log=request.debug_log and str(job.folder / "debug.log"),
+        resume=True,
+        salvageable=True,
+    )
+    words = []
+    for option in (one for one in commands.run.params if isinstance(one, click.Option)):
+        if option.name in _FOR_THE_MERGE or (value := vars(own)[option.name]) == getattr(Request, str(option.name)):
+            continue
+        if option.is_flag:
+            words.append((option.opts if value else option.secondary_opts)[0])
+        else:
+            words += [word for one in (value if option.multiple else [value]) for word in (option.opts[-1], str(one))]
+    return ["run", *request.paths, *words, "--", *request.pytest_args]

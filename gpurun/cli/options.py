@@ -52,6 +52,7 @@ class Request:
     salvageable: bool = False
     fleet: bool = False
     matrix: tuple[str, ...] = ()
+    adapters: tuple[str, ...] = ()
     same_packages: bool = False
     allow_empty: bool = False
     baseline: str | None = None
@@ -105,11 +106,11 @@ by_pytest = _group(
     for_cases("-k", "keyword", metavar="EXPR", help="Only cases whose names match, as in pytest."),
     for_cases("-m", "markexpr", metavar="EXPR", help="Only cases whose marks match, as in pytest."),
 )
-share = _group(
-    for_cases("--shard", metavar="M/N", help="Only the Mth of N parts, from 1."),
-    for_cases("--timings", **_PATH, help="A report or a .test_durations file, by which shards are even in time."),
-    for_cases("--sample", metavar="pairs", help="Only a few cases of each test, with every pair of values."),
-    for_cases("--seed", type=int, metavar="N", help="Take another sample."),
+matrix = for_cases(
+    "--matrix", multiple=True, metavar="FILE", type=click.Path(), help="Take this matrix's suites in place of paths."
+)
+adapters = for_machine(
+    "--adapter", "adapters", multiple=True, metavar="MODULE", help="It answers the project's own device queries."
 )
 selection = _group(
     by_pytest,
@@ -117,7 +118,10 @@ selection = _group(
     for_cases("--tag", "tags", multiple=True, metavar="TAG", help="Only suites with this tag."),
     for_cases("--axis", "axes", multiple=True, metavar="NAME=A,B", help="Only these values of an axis."),
     for_cases("--case", "cases", multiple=True, metavar="ID", help="Only the case with this id."),
-    share,
+    for_cases("--shard", metavar="M/N", help="Only the Mth of N parts, from 1."),
+    for_cases("--timings", **_PATH, help="A report or a .test_durations file, by which shards are even in time."),
+    for_cases("--sample", metavar="pairs", help="Only a few cases of each test, with every pair of values."),
+    for_cases("--seed", type=int, metavar="N", help="Take another sample."),
 )
 workers = _group(
     for_running("-j", "--jobs", metavar="N|auto", help="The number of workers. Overrides the matrix."),
@@ -151,12 +155,13 @@ kernels = _group(
     for_findings("--autotune", metavar="first|all|off", help="Take Triton's first config untimed, or check all."),
     for_findings("--sanitize", metavar="TOOL", help="Run under memcheck, racecheck, initcheck or synccheck."),
 )
+severity = for_judging(
+    "--severity", multiple=True, metavar="KIND=LEVEL", help="Make a kind of finding error, warning or off."
+)
 judging = _group(
     for_judging("--allow-empty", is_flag=True, help="Exit 0 if no case ran."),
     for_judging("--baseline", **_PATH, help="A report whose findings are only warnings."),
-    for_judging(
-        "--severity", multiple=True, metavar="KIND=LEVEL", help="Make a kind of finding error, warning or off."
-    ),
+    severity,
 )
 json = for_output("--json", **_PATH, help="Write JSON. A name ending in .gz is compressed, and - is standard output.")
 output = _group(

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpurun.audit import levels
 from gpurun.audit.conclude import conclude
 from gpurun.audit.merge import merge
-from gpurun.audit.report import Command, Report
+from gpurun.audit.report import Report
 from gpurun.base import files, masking
 from gpurun.base.errors import Exit, IncompleteError, InputError
 from gpurun.cli import inputs
@@ -18,7 +18,7 @@ from gpurun.cli.options import Request
 from gpurun.cli.outputs import Outputs
 from gpurun.hardware import profiles
 from gpurun.matrix import load
-from gpurun.matrix.suite import Matrix
+from gpurun.plan.invocation import Command, Invocation
 from gpurun.plan.selection import Wanted
 from gpurun.reports.progress import Progress
 from gpurun.reports.terminal.machines import show_gpus, show_machines, show_survey
@@ -34,30 +34,25 @@ _COVERAGE_ADVICE = (
 
 
 def run(request: Request) -> int:
-    matrices = inputs.matrices(request)
-    return _run_on_slurm(request, matrices) if request.slurm else _run_here("run", request, matrices)
+    return _run_on_slurm(request) if request.slurm else _run_here("run", request)
 
 
 def audit(request: Request) -> int:
-    return _run_here("audit", request, inputs.without_matrix(request))
+    return _run_here("audit", request, of_tests=True)
 
 
-def _run_here(command: Command, request: Request, matrices: list[Matrix]) -> int:
-    outputs, baseline = Outputs(request), inputs.baseline(request)
+def _run_here(command: Command, request: Request, *, of_tests: bool = False) -> int:
     state = State(Path(files.portable(request.state_dir)))
+    asked = inputs.invocation(command, request, state, of_tests=of_tests)
+    outputs, baseline = Outputs(request), inputs.baseline(request)
     state.refuse_if_foreign()
     state.claim()
-    pipeline = _pipeline(command, request, matrices, outputs, state)
-    selected = (
-        variant
-        for suite in filter(pipeline.selection.includes, pipeline.suites)
-        for variant in pipeline.variants[suite]
-    )
-    survey = inputs.this_machine(request, uses_gpus=any(variant.gpus != 0 for variant in selected))
+    pipeline = _pipeline(asked, outputs, state)
+    survey = inputs.this_machine(request, uses_gpus=any(variant.gpus != 0 for variant in pipeline.selected_variants))
     show_survey(outputs.screen, survey)
     if _is_under_coverage():
         outputs.screen.prose(_COVERAGE_ADVICE, style="yellow")
-    if request.last_failed and not pipeline.selection.wanted:
+    if request.last_failed and not asked.selection.wanted:
         outputs.screen.prose("Nothing is known to have failed here, so every case runs.")
     [recorded] = pipeline.run(survey)
     concluded = conclude(recorded, baseline)
@@ -72,18 +67,16 @@ def _is_under_coverage() -> bool:
     return bool(coverage and not follows and coverage.Coverage.current())
 
 
-def _run_on_slurm(request: Request, matrices: list[Matrix]) -> int:
+def _run_on_slurm(request: Request) -> int:
+    asked = inputs.invocation("run", request)
     if not importlib.util.find_spec("submitit"):
         raise IncompleteError('--slurm needs submitit. In the checkout, run: pip install ".[slurm]"')
     from gpurun.cli.job_arguments import job_arguments
     from gpurun.slurm import fleet_run
 
-    local = {"--shard": request.shard, "--require": request.require, "--last-failed": request.last_failed}
-    if option := next(filter(local.get, local), None):
-        raise InputError(f"{option} does not go with --slurm, where each job has its own machine and shard.")
     outputs, baseline = Outputs(request), inputs.baseline(request)
     merged = fleet_run.run(
-        _pipeline("run", request, matrices, outputs),
+        _pipeline(asked, outputs),
         Path(request.state_dir),
         functools.partial(job_arguments, request),
         lambda subject, text: outputs.screen.line((f"{subject}: ", "bold"), text),
@@ -91,18 +84,9 @@ def _run_on_slurm(request: Request, matrices: list[Matrix]) -> int:
     return outputs.publish(conclude(merged, baseline, allow_empty=request.allow_empty))
 
 
-def _pipeline(
-    command: Command, request: Request, matrices: list[Matrix], outputs: Outputs, state: State | None = None
-) -> Pipeline:
-    options = replace(
-        inputs.options(request),
-        collect_only=command == "plan",
-        without_rules=command == "where",
-        explain_failures=command == "audit",
-    )
-    progress = functools.partial(Progress, outputs.screen)
+def _pipeline(asked: Invocation, outputs: Outputs, state: State | None = None) -> Pipeline:
     outputs.withdraw_earlier()
-    return Pipeline(command, matrices, inputs.selection(request, state), options, progress, state)
+    return Pipeline(asked, functools.partial(Progress, outputs.screen), state)
 
 
 def _red(report: Report, before: Wanted) -> Wanted:
@@ -125,10 +109,10 @@ def init(request: Request, output: str) -> int:
     target = Path(files.portable(output))
     _refuse_to_overwrite(target)
     files.check_writable(target)
-    outputs, matrices = Outputs(request), inputs.without_matrix(request)
+    asked = inputs.invocation("simulate" if request.profiles else "run", request, of_tests=True)
     if request.profiles and request.require:
         raise InputError("--require is about this machine, and --as about others. Leave one of them out.")
-    pipeline = _pipeline("simulate" if request.profiles else "run", request, matrices, outputs)
+    pipeline = _pipeline(asked, outputs := Outputs(request))
     survey = None if request.profiles else inputs.this_machine(request)
     machines = [survey.machine] if survey else inputs.imagined_machines(request)
     show_machines(outputs.screen, machines)
@@ -139,7 +123,7 @@ def init(request: Request, output: str) -> int:
         raise InputError(f"{empty[0]}: pytest finds no tests there.")
     if not seen.cases:
         raise InputError("pytest finds no tests here. Name their folder: gpurun init tests/")
-    text = document.write(seen, target.parent, matrices[0].suites[0].tests, *_as_settings(request))
+    text = document.write(seen, target.parent, asked.suites[0], *_as_settings(request))
     _refuse_to_overwrite(target)
     files.write(target, text.encode())
     checked = conclude(_together(pipeline.judge_again(load.load(target))))
@@ -166,26 +150,24 @@ def _as_settings(request: Request) -> tuple[list[str], str | None]:
 
 
 def plan(request: Request) -> int:
-    outputs = Outputs(request)
-    pipeline = _pipeline("plan", request, inputs.matrices(request), outputs)
+    pipeline = _pipeline(inputs.invocation("plan", request), outputs := Outputs(request))
     imagined, here = inputs.imagined_machines(request), inputs.this_machine(request, uses_gpus=not request.profiles)
     show_survey(outputs.screen, here)
     return outputs.publish(conclude(_together(pipeline.run(here, imagined))))
 
 
 def simulate(request: Request) -> int:
-    return _simulate("simulate", request, inputs.matrices(request))
+    return _simulate(inputs.invocation("simulate", request), request)
 
 
 def where(request: Request) -> int:
-    return _simulate(
-        "where", replace(request, profiles=request.profiles or _USUAL_FLEET), inputs.without_rules(request)
-    )
+    asked = inputs.invocation("where", request, of_tests=True)
+    return _simulate(asked, replace(request, profiles=request.profiles or _USUAL_FLEET))
 
 
-def _simulate(command: Command, request: Request, matrices: list[Matrix]) -> int:
+def _simulate(asked: Invocation, request: Request) -> int:
     outputs, baseline = Outputs(request), inputs.baseline(request)
-    pipeline, machines = _pipeline(command, request, matrices, outputs), inputs.imagined_machines(request)
+    pipeline, machines = _pipeline(asked, outputs), inputs.imagined_machines(request)
     show_machines(outputs.screen, machines)
     return outputs.publish(conclude(_together(pipeline.simulate(machines)), baseline))
 

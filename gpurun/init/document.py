@@ -12,19 +12,21 @@ from gpurun.audit.report import Report, distinct
 from gpurun.base.words import counted, first_line, listed
 from gpurun.init import axes
 from gpurun.init.rules import FoundRule, RuleFinder, causes
+from gpurun.matrix.suite import Suite
 
 
-def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Sequence[str], python: str | None) -> str:
+def write(report: Report, folder: Path, suite: Suite, pytest_args: Sequence[str], python: str | None) -> str:
     """The matrix for a file in `folder`. The run was made from the working folder."""
     document = tomlkit.document()
     cases = distinct(report.cases)
     where = listed((machine.title for machine in report.machines), 20)
-    verb = "would do" if report.is_simulation else "did"
+    verb = "would do" if report.mode.cases == "simulated" else "did"
     document.add(tomlkit.comment(f"What {counted(len(cases), 'case')} {verb} on {where}."))
     document.add(tomlkit.comment("Each rule repeats one guard's skips, right or wrong. Make it say what should skip."))
     settings = {
         "root": os.path.relpath(Path.cwd(), folder.resolve()),
-        "tests": list(tests) or _folders(report),
+        "tests": list(suite.tests) or _folders(report),
+        "adapters": list(suite.adapters),
         "pytest_args": list(pytest_args),
         "python": python,
     }
@@ -34,7 +36,7 @@ def write(report: Report, folder: Path, tests: Sequence[str], pytest_args: Seque
         [[c for c in report.cases if c.machine == n and c.verdict != "missing"] for n in range(len(report.machines))]
     )
     table = tomlkit.table()
-    if report.is_simulation:
+    if report.mode.cases == "simulated":
         table.add("architecture", list(dict.fromkeys(machine.architecture for machine in report.machines)))
     if found:
         table.add(tomlkit.comment("These values must go on existing. Since the axes are open, any others run too."))

@@ -8,7 +8,7 @@ from gpurun.hardware import architectures, features
 from gpurun.hardware.machine import Machine
 from gpurun.matrix import expression
 from gpurun.plan.scope import Scope
-from gpurun.worker.results import Facts
+from gpurun.worker.messages.results import Facts
 
 
 def separate(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machine]) -> str | None:

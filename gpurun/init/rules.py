@@ -15,7 +15,7 @@ from gpurun.init.axes import FoundAxis, is_plain_name
 from gpurun.matrix import expression
 from gpurun.matrix.expression import Expression
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
-from gpurun.worker.results import Facts
+from gpurun.worker.messages.results import Facts
 
 _MOST_NAMES = 5
 _MOST_FILES = 2

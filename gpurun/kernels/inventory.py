@@ -10,8 +10,8 @@ from typing import Literal
 
 from gpurun.kernels import cuda_source, names
 from gpurun.kernels.triton_source import TritonSource
-from gpurun.worker import project_files
-from gpurun.worker.evidence import Launches, TritonKernel
+from gpurun.worker.files import project_files
+from gpurun.worker.messages.evidence import Launches, TritonKernel
 
 Language = Literal["triton", "cuda"]
 _SUFFIXES = (".py", ".cu", ".cuh", ".h", ".hpp", ".inl")

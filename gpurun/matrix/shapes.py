@@ -9,7 +9,7 @@ from gpurun.matrix import expression, paths, values
 from gpurun.matrix.expression import Expression
 from gpurun.matrix.keys import Schema, Shape
 from gpurun.matrix.table import Layers
-from gpurun.worker.job import Autotune
+from gpurun.worker.messages.job import Autotune
 
 AUTOTUNE_MODES: tuple[Autotune, ...] = get_args(Autotune)
 _TEXT: Schema = {"type": "string"}

@@ -14,7 +14,7 @@ from gpurun.plan.expectations import Expectations, admit
 from gpurun.plan.model import Expected, Plan, PlannedCase
 from gpurun.plan.selection import Selection, Shard
 from gpurun.plan.variants import Collected, Variant, shortfall
-from gpurun.worker.results import Found
+from gpurun.worker.messages.results import Found
 
 
 def build(

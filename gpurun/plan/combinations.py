@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpurun.matrix.axes import Axis
-from gpurun.worker.results import Found, Item
+from gpurun.worker.messages.results import Found, Item
 
 
 class Combinations:

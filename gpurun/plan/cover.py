@@ -9,7 +9,7 @@ from gpurun.hardware.machine import Machine
 from gpurun.matrix.suite import Matrix, Suite
 from gpurun.plan.scope import Scope
 from gpurun.plan.variants import Collected, Variant
-from gpurun.worker.results import Facts
+from gpurun.worker.messages.results import Facts
 
 
 def unlisted_files(matrix: Matrix, collections: Mapping[Variant, Collected]) -> list[Path]:

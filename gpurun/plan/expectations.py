@@ -17,8 +17,8 @@ from gpurun.plan.model import Plan, PlannedCase
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant, shortfall
-from gpurun.worker.job import Autotune
-from gpurun.worker.results import Found, Function, Item
+from gpurun.worker.messages.job import Autotune
+from gpurun.worker.messages.results import Found, Function, Item
 
 
 def admit(plan: Plan, selection: Selection, case: PlannedCase, *, selected: bool = True) -> None:

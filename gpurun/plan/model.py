@@ -12,9 +12,9 @@ from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Suite
 from gpurun.matrix.waive_lists import Keyword
 from gpurun.plan.variants import Variant
-from gpurun.worker.evidence import Leak
-from gpurun.worker.job import Autotune
-from gpurun.worker.results import FAILURES, Flaw, Function, Item, Uncollected
+from gpurun.worker.messages.evidence import Leak
+from gpurun.worker.messages.job import Autotune
+from gpurun.worker.messages.results import FAILURES, Flaw, Function, Item, Uncollected
 
 Expected = Literal["run", "skip", "either", "elsewhere", "missing"]
 Extent = Literal["case", "path", "suite"]  # what a record stands for
@@ -54,6 +54,12 @@ class PlannedCase(msgspec.Struct, gc=False):
     def path(self) -> str:
         """Of its file or folder, absolute."""
         return self.function.path if self.function else self.uncollected.path if self.uncollected else ""
+
+    @property
+    def place(self) -> tuple[str, int | None]:
+        """Of the test's `def`."""
+        assert self.function
+        return self.function.defined_at or (self.nodeid.partition("::")[0], self.function.line)
 
     @property
     def is_runnable(self) -> bool:

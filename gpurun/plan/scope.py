@@ -11,7 +11,7 @@ from gpurun.hardware.machine import Machine
 from gpurun.matrix.comparables import Architecture, Version
 from gpurun.matrix.evaluator import Evaluator, LacksName
 from gpurun.matrix.expression import Expression
-from gpurun.worker.results import Facts
+from gpurun.worker.messages.results import Facts
 
 LACKING = object()
 _REMEMBERED = 100_000

@@ -11,7 +11,7 @@ from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import values
 from gpurun.matrix.axes import AxisKind
 from gpurun.matrix.suite import Suite
-from gpurun.worker.results import Facts, Found, Uncollected
+from gpurun.worker.messages.results import Facts, Found, Uncollected
 
 
 @dataclass(frozen=True, eq=False)

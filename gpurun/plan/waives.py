@@ -15,9 +15,9 @@ from gpurun.matrix.suite import Suite
 from gpurun.matrix.waive_lists import ListedWaive
 from gpurun.plan.model import Plan, PlannedCase, Waive
 from gpurun.plan.variants import Collected, Variant
-from gpurun.worker.evidence import NO_CHALLENGE, GuardTrace, XfailMark
-from gpurun.worker.results import Result
-from gpurun.worker.tagged import ByType
+from gpurun.worker.messages.evidence import NO_CHALLENGE, GuardTrace, XfailMark
+from gpurun.worker.messages.results import Result
+from gpurun.worker.messages.tagged import ByType
 
 _STRONGEST_FIRST = ("SKIP", "XFAIL", "TIMEOUT", "UNSTABLE")
 

@@ -2,20 +2,20 @@
 
 import os
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 
 from gpurun.hardware import features, figures
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.rules import RuleKind
-from gpurun.matrix.suite import Jobs, Suite
-from gpurun.plan.selection import Selection
+from gpurun.matrix.suite import Suite
+from gpurun.plan.invocation import Invocation
 from gpurun.plan.variants import Variant, shortfall, usable
 from gpurun.process import host, launchers, sanitizer
 from gpurun.schedule import placement
 from gpurun.schedule.placement import Need, Taken
-from gpurun.worker.job import (
+from gpurun.worker.messages.job import (
     CollectionSpec,
     Company,
     Control,
@@ -29,7 +29,7 @@ from gpurun.worker.job import (
     Simulate,
     WatchCalls,
 )
-from gpurun.worker.tagged import ByType, Tagged
+from gpurun.worker.messages.tagged import ByType, Tagged
 
 _BLIND_TO_THE_DEVICE = ["numpy", "torch", "triton"]  # slow to import, and they ask nothing of a GPU meanwhile
 
@@ -51,33 +51,18 @@ class WorkerKind:
         return f"{self.variant}, GPUs {devices}" + (f", only {self.isolated}" if self.isolated else "")
 
 
-@dataclass(frozen=True)
-class WorkerOptions:
-    jobs: Jobs | None = None  # this and `python` override the suites' own
-    python: str | None = None
-    collect_only: bool = False
-    resume: bool = False
-    challenge: bool = False
-    taken: Taken = field(default_factory=dict)
-    without_rules: bool = False  # a simulation is to find faults that no rule describes
-
-
 class WorkerCommand:
-    def __init__(self, machine: Machine, selection: Selection, options: WorkerOptions) -> None:
-        self.machine, self._selection, self._options = machine, selection, options
-        self.taken, self._automatic_jobs = options.taken, host.automatic_jobs(machine, options.taken)
+    def __init__(self, machine: Machine, asked: Invocation, taken: Taken) -> None:
+        self.machine, self._asked, self.runs_for_real = machine, asked, asked.mode.cases == "real"
+        self.taken, self._automatic_jobs = taken, host.automatic_jobs(machine, taken)
         self.has_exclusive_gpus = not machine.simulated and any(gpu.exclusive for gpu in machine.gpus)
         self._seed, self._run_id = secrets.randbits(31), secrets.token_hex(16)
         self._avoid: dict[Variant, list[str]] = {}  # one list for all of a variant's jobs
 
-    @property
-    def runs_for_real(self) -> bool:
-        return not (self.machine.simulated or self._options.collect_only)
-
     def jobs(self, suite: Suite) -> int:
         if self.has_exclusive_gpus and suite.gpus is None and all(axis.name != "gpus" for axis in suite.axes):
             return 1  # each of its workers would see every GPU
-        jobs = self._options.jobs or suite.jobs
+        jobs = self._asked.jobs or suite.jobs
         return self._automatic_jobs if jobs == "auto" else jobs
 
     def has_ranks(self, variant: Variant) -> bool:
@@ -85,7 +70,7 @@ class WorkerCommand:
 
     def shares_collection(self, variant: Variant) -> bool:
         """Whether its workers all collect the same cases, and will run them."""
-        return variant.suite.isolate == "none" and not self.has_ranks(variant) and not self._options.collect_only
+        return variant.suite.isolate == "none" and not self.has_ranks(variant) and self._asked.mode.cases != "planned"
 
     def first_kind(self, variant: Variant) -> WorkerKind:
         """The one to collect in."""
@@ -97,7 +82,7 @@ class WorkerCommand:
         return WorkerKind(variant, tuple(devices[:gpus]) if gpus is not None and gpus <= len(devices) else None)
 
     def job(self, kind: WorkerKind, role: Role = "worker", *settings: Tagged | None) -> Job:
-        variant, suite, selection = kind.variant, kind.variant.suite, self._selection
+        variant, suite, selection = kind.variant, kind.variant.suite, self._asked.selection
         tests = CollectionSpec(
             root=str(suite.root),
             entries=list(suite.tests),
@@ -110,8 +95,8 @@ class WorkerCommand:
             only=kind.isolated,
         )
         job = Job(tests, role, self._company(variant, role), ByType.of(*settings), str(variant))
-        job.writes_files = self.runs_for_real and not job.is_throwaway and role not in ("survey", "coverage")
-        job.resumes = self._options.resume
+        job.writes_files = self.runs_for_real and not job.change and role not in ("survey", "coverage")
+        job.resumes = self._asked.resume
         if role == "controller":
             job.settings.add(Control(self.jobs(suite), self._run_id))
         elif job.company == "shared" and self.runs_for_real and role != "coverage":
@@ -120,9 +105,9 @@ class WorkerCommand:
         targets = [name for rule in calls for name in rule.required + rule.forbidden]
         if self.machine.simulated:
             job.settings.add(self._simulation(kind))
-        elif targets and not job.is_throwaway:
+        elif targets and not job.change:
             job.settings.add(WatchCalls(targets))
-        if self._options.challenge:
+        if "challenge" in self._asked.mode.trials:
             job.settings.add(FindSwitches())
         if suite.records_launches and self.runs_for_real:
             job.settings.add(RecordLaunches())
@@ -134,17 +119,15 @@ class WorkerCommand:
         return suite.sanitize != "off" and self.runs_for_real
 
     def _python(self, suite: Suite) -> str:
-        return host.interpreter(self._options.python or suite.python)
+        return host.interpreter(self._asked.python or suite.python)
 
     def preload(self, suite: Suite) -> Preload:
         """A simulation must not import the project early, since that may ask about the device."""
         return Preload([], _BLIND_TO_THE_DEVICE) if self.machine.simulated else Preload(list(suite.preload))
 
     def _simulation(self, kind: WorkerKind) -> Simulate:
-        machine, without_rules = (
-            msgspec.structs.replace(self.machine, gpus=self._devices(kind)),
-            self._options.without_rules,
-        )
+        machine = msgspec.structs.replace(self.machine, gpus=self._devices(kind))
+        without_rules = self._asked.mode.judge == "nobody"  # so it is to find faults that no rule describes
         return Simulate(
             machine=msgspec.to_builtins(machine),
             adapters=list(kind.variant.suite.adapters),

@@ -12,7 +12,7 @@ from gpurun.process.command import WorkerCommand
 from gpurun.process.lifecycle import StartFailure, await_ready
 from gpurun.process.transport import Transport
 from gpurun.process.worker_process import WorkerProcess
-from gpurun.worker.protocol import Replay, WorkerInputs
+from gpurun.worker.messages.protocol import Replay, WorkerInputs
 
 # For a variant: its cases that have ended, and whether its hooks have yet to hear of them in one session.
 Results = Callable[[Variant], tuple[Replay, bool]]

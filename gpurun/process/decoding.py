@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from gpurun.worker.tagged import ByType, Tagged
+from gpurun.worker.messages.tagged import ByType, Tagged
 
 T = TypeVar("T")
 

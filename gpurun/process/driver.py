@@ -7,9 +7,10 @@ import time
 from collections.abc import Coroutine
 from typing import Protocol
 
+from gpurun.attempts.attempt import Attempt
+from gpurun.attempts.tasks import Task
 from gpurun.base.errors import GpurunError
 from gpurun.matrix.suite import Suite
-from gpurun.plan.attempts import Attempt
 from gpurun.plan.model import PlannedCase
 from gpurun.plan.variants import Variant
 from gpurun.process import postmortem
@@ -20,8 +21,7 @@ from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Ended, Interrupted, Overdue, WorkerProcess
 from gpurun.schedule import messages
 from gpurun.schedule.scheduler import Scheduler
-from gpurun.schedule.tasks import Task
-from gpurun.worker.results import Found
+from gpurun.worker.messages.results import Found
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
@@ -122,12 +122,15 @@ class _Driver:
     async def _start(self, start: messages.StartWorker) -> None:
         worker, kind = start.worker, WorkerKind(start.variant, start.devices, start.isolated)
         try:
-            process = await self._pool.worker(kind, start.intervention, start.needed_file)
+            process = await self._pool.worker(kind, start.change, start.needed_file)
         except (StartFailure, GpurunError) as failure:
             del self._starts[worker]
-            self._tell(
-                messages.WorkerGone(worker, f"said: {failure}" if isinstance(failure, GpurunError) else str(failure))
-            )
+            if isinstance(failure, GpurunError):
+                self._tell(messages.WorkerGone(worker, f"said: {failure}"))
+            else:
+                is_its_result = start.change and start.change.precedes_collection and failure.process.ranks
+                remains = {0: failure.result(start.variant.suite)} if is_its_result else {}
+                self._tell(messages.WorkerGone(worker, str(failure), remains))
             return
         del self._starts[worker]
         _log.debug("%s is placed: %s", process, kind)
@@ -162,7 +165,7 @@ class _Driver:
         if end == Ended(-signal.SIGTERM):
             await asyncio.sleep(1)  # Slurm and systemd signal every process, and ours may be still to come
         if not self._pool.transport.interrupted:
-            if kill.between_cases and not (process.has_ended_its_session or process.job.is_throwaway):
+            if kill.between_cases and not (process.has_ended_its_session or process.job.change):
                 self._pool.note_fault(process, suite, postmortem.outside_any_case(process, end))
             remains = {rank: postmortem.examine(process, rank, end, kill.timeout) for rank in range(process.size)}
             fault = f"ended before its first case.\n{postmortem.last_words(process)}"

@@ -9,8 +9,8 @@ from gpurun.base.errors import GpurunError, IncompleteError, InputError
 from gpurun.matrix.suite import Suite
 from gpurun.process import postmortem
 from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
-from gpurun.worker.protocol import Aborted, NeedsController, Ready, Refused, Stop, WorkerInputs
-from gpurun.worker.results import Result
+from gpurun.worker.messages.protocol import Aborted, NeedsController, Ready, Refused, Stop, WorkerInputs
+from gpurun.worker.messages.results import Result
 
 Listener = Callable[[object], None]
 _EXIT_SECONDS = 30  # for a process to end once pytest has finished
@@ -24,6 +24,11 @@ class StartFailure(Exception):
         else:
             how = "hung" if isinstance(event, Overdue) else postmortem.describe_status(event.status)
             super().__init__(f"{how} before it could run a case.\n{postmortem.last_words(process)}".strip())
+
+    def result(self, suite: Suite) -> Result:
+        if isinstance(self.event, Aborted):
+            return self.event.result
+        return postmortem.examine(self.process, self.rank, self.event, collection_timeout(suite))
 
 
 def collection_timeout(suite: Suite) -> float:
@@ -71,7 +76,7 @@ async def await_ready(
 async def dismiss(process: WorkerProcess, suite: Suite) -> Result | None:
     """Lets a worker end its session, as conftests and plugins expect. Returns how it crashed or hung, if it did."""
     process.send(Stop())
-    if throwaway := process.job.is_throwaway:
+    if throwaway := bool(process.job.change):
         await _await_end(process, 0 if process.shares_session else 5)
     else:
         await _await_end(process, max(suite.timeout, _EXIT_SECONDS))

@@ -20,9 +20,9 @@ from gpurun.process.controllers import Controllers
 from gpurun.process.lifecycle import Listener, StartFailure, await_ready
 from gpurun.process.transport import Transport
 from gpurun.process.worker_process import WorkerProcess
-from gpurun.worker.job import Intervention, Job, Lift, RunAfter, Sanitize
-from gpurun.worker.protocol import SessionEnded
-from gpurun.worker.results import Result
+from gpurun.worker.messages.job import Intervention, Job, Sanitize
+from gpurun.worker.messages.protocol import SessionEnded
+from gpurun.worker.messages.results import Result
 
 _log = logging.getLogger(__name__)
 
@@ -65,9 +65,8 @@ class WorkerPool:
         idle.given_out += 1
         # With one job, the first worker is a process that collected for itself, exactly as under pytest.
         like_pytest = job.company == "alone" and idle.given_out == 1 and not change
-        before_collection = kind.isolated or (isinstance(change, Lift) and change.form == "class")
-        before_collection = before_collection or (isinstance(change, RunAfter) and change.files is not None)
-        if not like_pytest and not before_collection and (template := await self._template(kind)):
+        collects_anew = kind.isolated or (change and change.precedes_collection)
+        if not like_pytest and not collects_anew and (template := await self._template(kind)):
             return await await_ready(self.transport.fork(template, job), kind.variant.suite)
         while idle.spares and not change:
             with contextlib.suppress(StartFailure):

@@ -4,14 +4,15 @@ import os
 import re
 import signal
 
+from gpurun import worker
 from gpurun.process.worker_process import Ended, Overdue, WorkerProcess
-from gpurun.worker import protocol
-from gpurun.worker.evidence import HARMS, Inconclusive
-from gpurun.worker.results import Result, bounded
-from gpurun.worker.tagged import ByType
+from gpurun.worker.messages import protocol
+from gpurun.worker.messages.evidence import HARMS, Inconclusive
+from gpurun.worker.messages.results import Result, bounded
+from gpurun.worker.messages.tagged import ByType
 
 _STACKS = re.compile(r"^.*Fatal Python error|^(?:Current thread|Thread) 0x|^Stack \(", re.MULTILINE)
-_MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(os.path.dirname(protocol.__file__))})')
+_MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(worker.__path__[0])})')
 _MOST_LAST_WORDS = 4000  # a launcher says what is wrong first, and then advises at length
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 

@@ -1,4 +1,4 @@
-"""Judges the system calls that Linux holds for a worker whose guard is lifted. `worker/seccomp.py` chooses them."""
+"""Judges the system calls that Linux holds for a worker whose guard is lifted."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,8 @@ import socket
 import struct
 from collections.abc import Callable
 
-from gpurun.worker import seccomp
-from gpurun.worker.harm import Harm
+from gpurun.worker.confinement import seccomp
+from gpurun.worker.confinement.harm import Harm
 
 _RECEIVE, _ANSWER = 0xC0502100, 0xC0182101
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")  # its id, the thread, flags, the call, the platform, an address, arguments

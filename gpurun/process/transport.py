@@ -21,6 +21,7 @@ from pathlib import Path
 
 import msgspec
 
+import gpurun.worker
 from gpurun.base import masking
 from gpurun.base.errors import IncompleteError
 from gpurun.base.words import shortened
@@ -28,15 +29,15 @@ from gpurun.process import system_calls, watchdog
 from gpurun.process.decoding import decoder
 from gpurun.process.worker_process import Ended, Interrupted, WorkerProcess
 from gpurun.schedule.messages import ALL_RANKS
-from gpurun.worker import protocol
-from gpurun.worker.harm import Harm
-from gpurun.worker.job import Job, OneOfMany
-from gpurun.worker.protocol import MARKER, Confined, Exited, Exported, Fork, Hello, SessionEnded
-from gpurun.worker.tagged import ByType
-from gpurun.worker.user_files import UserFiles
+from gpurun.worker.confinement.harm import Harm
+from gpurun.worker.files.user_files import UserFiles
+from gpurun.worker.messages import protocol
+from gpurun.worker.messages.job import Job, OneOfMany
+from gpurun.worker.messages.protocol import MARKER, Confined, Exited, Exported, Fork, Hello, SessionEnded
+from gpurun.worker.messages.tagged import ByType
 
 _log = logging.getLogger(__name__)
-_BOOT = str(Path(protocol.__file__).with_name("boot.py"))
+_BOOT = str(Path(gpurun.worker.__path__[0], "boot.py"))
 _DECODERS = {kind.__name__.encode(): decoder(kind) for kind in protocol.FROM_WORKER}
 _BATCHING = 0.005  # waking for each event of a quick case would cost more than the case
 _LONGEST_SOCKET_FOLDER = 70

@@ -18,9 +18,20 @@ import msgspec
 from gpurun.base.words import shortened
 from gpurun.process import watchdog
 from gpurun.schedule.messages import ALL_RANKS
-from gpurun.worker.job import Job
-from gpurun.worker.protocol import HARM, MARKER, STACK_SIGNAL, Fork, Hello, Order, RunCases, SessionEnded, Started, Want
-from gpurun.worker.results import TEXT_LIMIT
+from gpurun.worker.messages.job import Job
+from gpurun.worker.messages.protocol import (
+    HARM,
+    MARKER,
+    STACK_SIGNAL,
+    Fork,
+    Hello,
+    Order,
+    RunCases,
+    SessionEnded,
+    Started,
+    Want,
+)
+from gpurun.worker.messages.results import TEXT_LIMIT
 
 _log = logging.getLogger(__name__)
 _PLENTY = 24

@@ -27,7 +27,7 @@ def _annotation(report: Report, finding: Finding) -> str:
     if finding.file:
         properties["file"] = report.place(finding.suite, finding.file, None, in_repository=True)
         properties["line"] = str(finding.line or 1)
-    properties["title"] = f"gpurun{' (simulated)' if report.is_simulation else ''}: {text.title(finding)}"
+    properties["title"] = f"gpurun{' (simulated)' if report.mode.cases == 'simulated' else ''}: {text.title(finding)}"
     values = finding.values and f"e.g. {assignments(finding.values)}"
     lines = [finding.message, values, finding.rerun or finding.example]
     return _command(finding.severity, properties, "\n".join(line for line in lines if line))

@@ -39,7 +39,7 @@ def render(report: Report) -> bytes:
 
     page = environment.get_template("page.html").render(
         kinds=triage.by_kind(triage.by_urgency(report)),
-        files=tables.files_by_machine(report) if report.is_simulation or report.machines[1:] else None,
+        files=tables.files_by_machine(report) if report.mode.cases == "simulated" or report.machines[1:] else None,
         kernels=kernel_table.of(report),
         times=times.of(report),
         undecided=undecided.causes(report),

@@ -8,7 +8,7 @@ _PLANNED = ("id", "suite", "nodeid", "machine", "cell", "params", "expected", "d
 
 
 def render(report: Report) -> bytes:
-    if not report.is_plan:
+    if report.mode.cases != "planned":
         return msgspec.json.encode(report) + b"\n"
     cases = [{name: getattr(case, name) for name in _PLANNED} for case in report.cases]
     return msgspec.json.encode(msgspec.structs.asdict(report) | {"cases": cases}) + b"\n"

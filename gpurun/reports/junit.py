@@ -8,7 +8,7 @@ from gpurun.audit.report import RAN, WRONG, Case, CaseAttempt, Finding, Report
 from gpurun.base.words import assignments, counted, first_line
 from gpurun.reports import tables, text, triage
 from gpurun.reports.text import printable
-from gpurun.worker.results import bounded
+from gpurun.worker.messages.results import bounded
 
 # GitLab drops a file over 30 MB.
 _MOST_BYTES = 20_000_000
@@ -69,7 +69,7 @@ class _Suites:
                 names[classname, name + where] += 1
                 name += where + (f" ({case.id}-{machine})" if names[classname, name + where] > 1 else "")
                 testcase = ET.SubElement(element, "testcase", classname=classname, name=name)
-                self._fill(testcase, case, self._flagged.get(position), simulated or report.is_plan)
+                self._fill(testcase, case, self._flagged.get(position), simulated or report.mode.cases == "planned")
             yield element
 
     def _fill(self, testcase: ET.Element, case: Case, finding: str | None, hypothetical: bool) -> None:

@@ -26,16 +26,18 @@ def render(report: Report) -> bytes:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"## gpurun{' simulation' if report.is_simulation else ''}: {text.ending(report)}"
+    yield f"## gpurun{' simulation' if report.mode.cases == 'simulated' else ''}: {text.ending(report)}"
     yield f"**{text.totals(report)}** on {_prose(listed(machine.title for machine in report.machines))}"
-    if report.is_simulation:
+    if report.mode.cases == "simulated":
         shares = listed((f"{share} on {name}" for name, share in tables.decided_shares(report).items()), 20)
         yield f"> {text.SIMULATION} Decided: {_prose(shares)}."
     yield from (
         f"> {_prose(note)}" for note in dict.fromkeys(n for run in report.runs if run.sample for n in run.notes)
     )
     yield from (f"> **Incomplete:** {_prose(problem)}" for problem in report.problems[:10])
-    yield _table(report, tables.files_by_machine(report) if report.is_where else tables.suites_by_machine(report))
+    yield _table(
+        report, tables.files_by_machine(report) if report.mode.judge == "nobody" else tables.suites_by_machine(report)
+    )
     if causes := undecided.causes(report):
         yield "\n".join(f"- {_prose(cause)}" for cause in causes[:_WARNINGS])
     for finding in triage.by_urgency(report):

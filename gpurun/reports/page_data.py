@@ -27,7 +27,7 @@ class Groups:
 
 
 def of(report: Report, groups: Groups) -> dict[str, Any]:
-    cases, planned, index = report.cases, report.is_plan, ReportIndex(report)
+    cases, planned, index = report.cases, report.mode.cases == "planned", ReportIndex(report)
     statuses = {status: n for n, status in enumerate(tables.STATUSES)}
     return {
         "statuses": [

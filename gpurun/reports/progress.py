@@ -6,7 +6,7 @@ from rich.console import RenderableType
 
 from gpurun.plan.model import PlannedCase
 from gpurun.reports.console import STYLES, Screen
-from gpurun.worker.results import FAILURES, Result
+from gpurun.worker.messages.results import FAILURES, Result
 
 _LOG_SECONDS = 30
 _FAILURES_SHOWN = 20

@@ -42,14 +42,14 @@ class Grid:
 
 def machine_names(report: Report) -> list[str]:
     """As short as they can be while they differ."""
-    names = [m.architecture + ("*" if m.simulated and not report.is_plan else "") for m in report.machines]
-    if all(run.command == "where" for run in report.runs):
+    names = [m.architecture + ("*" if m.simulated and report.mode.cases != "planned" else "") for m in report.machines]
+    if all(run.mode.judge == "nobody" for run in report.runs):
         names = [machine.product for machine in report.machines]
     return [f"{name} #{names[: n + 1].count(name)}" if names.count(name) > 1 else name for n, name in enumerate(names)]
 
 
 def suites_by_machine(report: Report) -> Grid:
-    names, planned = machine_names(report), report.is_plan
+    names, planned = machine_names(report), report.mode.cases == "planned"
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     tally = Counter((case.suite, case.machine, text.status(case, planned=planned)) for case in report.cases)
     for (suite, machine, status), count in tally.items():
@@ -83,8 +83,8 @@ def files_by_machine(report: Report) -> Grid:
 
 def pictures(report: Report) -> list[Grid]:
     """What runs where, in a simulation."""
-    grids = [files_by_machine(report), guards_by_machine(report)] if report.is_simulation else []
-    return [grid for grid in grids if grid.rows and (report.is_where or report.machines[1:])]
+    grids = [files_by_machine(report), guards_by_machine(report)] if report.mode.cases == "simulated" else []
+    return [grid for grid in grids if grid.rows and (report.mode.judge == "nobody" or report.machines[1:])]
 
 
 def guards_by_machine(report: Report) -> Grid:
@@ -110,7 +110,7 @@ def axes_grid(report: Report, suite: str) -> Grid | None:
     if not across and not down:
         return None
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    order, planned = {}, report.is_plan
+    order, planned = {}, report.mode.cases == "planned"
     names = [axis.name for axis in down]
     spellings = {id(value): spelled(value) for axis in axes for value in axis.values}
 
@@ -157,5 +157,5 @@ def decided_shares(report: Report) -> dict[str, str]:
     return {
         name: f"{100 * (totals[n] - open_cases[n]) // totals[n]}% of {counted(totals[n], 'case')}"
         for n, name in enumerate(machine_names(report))
-        if report.machines[n].simulated and totals[n] and not report.is_plan
+        if report.machines[n].simulated and totals[n] and report.mode.cases != "planned"
     }

@@ -10,7 +10,7 @@ from gpurun.base.errors import Exit
 from gpurun.base.words import assignments, counted, first_line, listed
 from gpurun.kernels import names
 from gpurun.reports import undecided
-from gpurun.worker.results import Outcome
+from gpurun.worker.messages.results import Outcome
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Controls, surrogates, non-characters, and the marks that break lines or turn text around.
@@ -95,7 +95,7 @@ def summaries(report: Report) -> list[str]:
 
 
 def label(report: Report, name: str) -> str:
-    if report.is_plan:
+    if report.mode.cases == "planned":
         return {"run": "to run", "skip": "must skip", "either": "may skip"}.get(name, name)
     simulated = all(machine.simulated for machine in report.machines)
     return words(name).replace("ran", "would run") if simulated else words(name)

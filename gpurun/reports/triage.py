@@ -33,10 +33,10 @@ def unfinished(report: Report) -> list[Finding]:
     """The cases that never got their turn."""
     left = [n for n, case in enumerate(report.cases) if case.verdict == "not_run" and case.duration is None]
     left = [n for n in left if not report.cases[n].failed]
-    if not left or report.is_plan:
+    if not left or report.mode.cases == "planned":
         return []
     if report.interrupted or any(run.interrupted for run in report.runs):
-        why = "The run was interrupted." + " --resume runs the rest." * (not report.is_simulation)
+        why = "The run was interrupted." + " --resume runs the rest." * (report.mode.cases != "simulated")
     else:
         why = " ".join(report.problems[:3]) or "The run stopped at the failures that -x or --maxfail allows."
     files = dict.fromkeys(report.cases[position].file for position in left)

@@ -52,7 +52,11 @@ def _advice(report: Report, cases: list[Case]) -> str:
     first = cases[0]
     amount = " and ".join(counted(n, word) for n, word in zip(_size(cases), ("whole file", "case"), strict=True) if n)
     if first.needs:
-        other_way = ", or pass --same-packages" if report.is_where and any(c.doubt == "package" for c in cases) else ""
+        other_way = (
+            ", or pass --same-packages"
+            if report.mode.judge == "nobody" and any(c.doubt == "package" for c in cases)
+            else ""
+        )
         return f"Install `{first.needs}` to decide {amount}{other_way}."
     step = _NEXT_STEPS.get(first.doubt or "", "")
     return f"{amount} undetermined: {first_line(_why(first), 300).rstrip('.')}. {step}".strip()

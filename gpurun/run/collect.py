@@ -10,15 +10,14 @@ from gpurun.base import masking
 from gpurun.base.errors import IncompleteError, InputError
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Collected, Variant
-from gpurun.process import postmortem
 from gpurun.process.command import WorkerKind
 from gpurun.process.concurrency import together
-from gpurun.process.lifecycle import StartFailure, collection_timeout
+from gpurun.process.lifecycle import StartFailure
 from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Overdue, WorkerProcess
-from gpurun.worker.job import Describe, Job
-from gpurun.worker.protocol import Aborted, Collecting, Ready, Unforkable
-from gpurun.worker.results import Facts, Found, Result, Uncollected
+from gpurun.worker.messages.job import Describe, Job
+from gpurun.worker.messages.protocol import Aborted, Collecting, Ready, Unforkable
+from gpurun.worker.messages.results import Facts, Found, Result, Uncollected
 
 _IDLE_TEMPLATES = 8
 _TRIES = 3
@@ -30,7 +29,7 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
 
     async def one(position: int, variant: Variant) -> Collected:
         kind = pool.command.first_kind(variant)
-        job = pool.command.job(kind, "worker", describe(variant.suite))
+        job = pool.command.job(kind, "worker", _describe(variant.suite))
         if variant.suite.isolate != "none":
             collected = await _collect_by_file(pool, kind, job, slots)
             pool.controllers.end(variant)
@@ -56,7 +55,7 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
     return dict(zip(variants, reversed(results), strict=True))
 
 
-def describe(suite: Suite) -> Describe:
+def _describe(suite: Suite) -> Describe:
     reads = [expression.reads for expression, _ in suite.expressions]
     said = [*(expression.text for expression, _ in suite.expressions), *(str(axis.values) for axis in suite.axes)]
     return Describe(
@@ -83,10 +82,9 @@ async def collect(
         except StartFailure as failure:
             if not failure.process.ranks:
                 raise IncompleteError(f"The interpreter or launcher of {kind.variant} {failure}") from None
+            result, at = failure.result(suite), listener.at
             if isinstance(failure.event, Aborted):
-                return _nothing_collected(job, [*fatal, *listener.collected.uncollected], failure.event.result), None
-            result = postmortem.examine(failure.process, failure.rank, failure.event, collection_timeout(suite))
-            at = listener.at
+                return _nothing_collected(job, [*fatal, *listener.collected.uncollected], result), None
             if at.path and at.file and at.path not in job.tests.avoid:
                 fatal.append(Uncollected(at.file, at.path, result))
                 job.tests.avoid.append(at.path)
@@ -129,19 +127,15 @@ class _CollectionListener:
                 masking.declare_public(facts.sources)
 
 
-async def collect_and_dismiss(pool: WorkerPool, kind: WorkerKind, job: Job) -> Collected:
-    collected, process = await collect(pool, kind, job)
-    if process:
-        await pool.dismiss(process, kind.variant.suite)
-    return collected
-
-
 async def _collect_by_file(pool: WorkerPool, kind: WorkerKind, job: Job, slots: asyncio.Semaphore) -> Collected:
     """Isolated files are never imported together: that may be the very reason to isolate them."""
 
     async def part(job: Job) -> Collected:
         async with slots:
-            return await collect_and_dismiss(pool, kind, job)
+            collected, process = await collect(pool, kind, job)
+            if process:
+                await pool.dismiss(process, kind.variant.suite)
+            return collected
 
     whole = await part(replace(job, role="survey"))
     facts = whole.facts

@@ -9,8 +9,8 @@ from gpurun.process.lifecycle import collection_timeout
 from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Ended, Overdue
 from gpurun.run.collect import collect
-from gpurun.worker.protocol import Stop
-from gpurun.worker.results import Coverage
+from gpurun.worker.messages.protocol import Stop
+from gpurun.worker.messages.results import Coverage
 
 
 async def report(pool: WorkerPool, collections: Mapping[Variant, Collected]) -> Coverage | None:

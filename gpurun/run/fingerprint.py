@@ -12,16 +12,16 @@ from pathlib import Path
 
 import msgspec
 
+from gpurun.attempts.reach import Difference
 from gpurun.base import files
 from gpurun.base.words import listed
 from gpurun.hardware.machine import Machine
 from gpurun.matrix.suite import Suite
-from gpurun.plan.reach import Difference
 from gpurun.plan.variants import Collected, Variant
-from gpurun.worker import project_files
-from gpurun.worker.evidence import Inputs
+from gpurun.worker.files import project_files
+from gpurun.worker.messages.evidence import Inputs
 
-STATE_FORMAT = 3
+STATE_FORMAT = 4
 # They say which job or terminal this is. A job that was preempted resumes with others.
 _OF_THE_JOB = re.compile(
     r"(SLURMD?|SBATCH|SUBMITIT|SSH|TMUX|XDG_SESSION|GITHUB|RUNNER|CI_JOB|GPURUN)_.*|PYTEST_CURRENT_TEST"
@@ -118,16 +118,8 @@ def _changed_at(path: str) -> float:
 
 
 def _digest_of_suite(suite: Suite) -> str:
-    said = (
-        suite.digest,
-        suite.env,
-        suite.pytest_args,
-        suite.tests,
-        suite.python,
-        suite.autotune_option,
-        suite.sanitize,
-    )
-    return _digest(repr(said).encode())
+    said = (suite.digest, suite.env, suite.pytest_args, suite.tests, suite.python)
+    return _digest(repr((said, suite.autotune_option, suite.sanitize)).encode())
 
 
 def _digest(data: bytes) -> str:

@@ -8,14 +8,15 @@ from typing import cast
 
 import msgspec
 
+from gpurun.attempts.attempt import Attempt, changed
+from gpurun.attempts.observations import Observations
+from gpurun.attempts.sessions import SessionEnd
 from gpurun.base import masking
-from gpurun.plan import order, waives
-from gpurun.plan.attempts import Attempt
-from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.observations import Observations
-from gpurun.plan.sessions import SessionEnd
+from gpurun.plan import waives
+from gpurun.plan.model import PlannedCase
 from gpurun.process.decoding import decoder
 from gpurun.run.fingerprint import STATE_FORMAT, Fingerprint
+from gpurun.worker.interventions.run_after import RunAfter
 
 
 class JournalEntry(msgspec.Struct, array_like=True, tag=True):
@@ -92,13 +93,13 @@ def as_lines(records: Iterable[object]) -> bytes:
     return b"".join([masking.in_json(msgspec.json.encode(record)) + b"\n" for record in records])
 
 
-def restore(seen: Observations, plan: Plan, entries: Sequence[JournalLine]) -> None:
+def restore(seen: Observations, entries: Sequence[JournalLine]) -> None:
     """Enters the attempts that are known before any case runs: from collection, waives and a journal."""
-    for case in plan.cases:
+    for case in seen.plan.cases:
         if (case.uncollected or case.waive) and (result := waives.result_without_running(case)):
             seen.add(case.id, Attempt("first", result))
-    planned = {case.id: case for case in plan.cases} if entries else {}
-    variants = {str(variant): variant for variant in {case.variant for case in plan.cases}} if entries else {}
+    planned = {case.id: case for case in seen.plan.cases} if entries else {}
+    variants = {str(variant): variant for variant in {case.variant for case in seen.plan.cases}} if entries else {}
     latest = {entry.id: entry for entry in entries if isinstance(entry, JournalEntry) and entry.is_own}
     superseded = {
         id(one) for one in entries if isinstance(one, JournalEntry) and one.is_own and one is not latest[one.id]
@@ -117,5 +118,5 @@ def _still_applies(entry: JournalEntry, planned: Mapping[str, PlannedCase], seen
     if entry.is_own:
         return not case.is_waived
     # A trial means nothing without the run that it follows up, or without the cases that it ran first.
-    earlier = (id for after, _ in order.trials(entry.attempts) for id in after.ids)
+    earlier = (id for after, _ in changed(entry.attempts, RunAfter) for id in after.ids)
     return entry.id in seen.attempts and all(id in planned for id in earlier)

@@ -1,22 +1,22 @@
 """Keeps what a run finds out: in its observations for the report, and in the journal for --resume."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from gpurun.attempts.attempt import Attempt, own
+from gpurun.attempts.observations import Observations
+from gpurun.attempts.sessions import SessionEnd
+from gpurun.attempts.tasks import Task, first_task
 from gpurun.plan import build
-from gpurun.plan.attempts import Attempt, own
-from gpurun.plan.model import Plan, PlannedCase
-from gpurun.plan.observations import Observations
-from gpurun.plan.sessions import SessionEnd
-from gpurun.plan.variants import Collected, Variant
+from gpurun.plan.model import PlannedCase
+from gpurun.plan.variants import Variant
 from gpurun.run import fingerprint
 from gpurun.run.journal import Digests, JournalEntry, JournalLine
 from gpurun.run.state import State
-from gpurun.schedule.tasks import Task, first_task
-from gpurun.worker.evidence import Inputs
-from gpurun.worker.job import Job
-from gpurun.worker.protocol import Concluded, Replay, SessionEnded
-from gpurun.worker.results import Found, Result
+from gpurun.worker.messages.evidence import Inputs
+from gpurun.worker.messages.job import Job
+from gpurun.worker.messages.protocol import Concluded, Replay, SessionEnded
+from gpurun.worker.messages.results import Found, Result
 
 
 class Onlooker(Protocol):
@@ -28,9 +28,10 @@ class Onlooker(Protocol):
 
 
 class RunKeeper:
-    def __init__(self, plan: Plan, variants: Sequence[Variant], onlooker: Onlooker, state: State | None) -> None:
-        self.plan, self.seen = plan, Observations()
-        self.collections: Mapping[Variant, Collected] = {}
+    def __init__(
+        self, seen: Observations, variants: Sequence[Variant], onlooker: Onlooker, state: State | None
+    ) -> None:
+        self.seen = seen
         self._variants = {str(variant): variant for variant in variants}
         self._onlooker, self._state = onlooker, state
         self._creators: set[str] = set()
@@ -61,11 +62,11 @@ class RunKeeper:
 
     def plan_added(self, creator: PlannedCase, found: Found) -> list[Task]:
         self._creators.add(creator.id)
-        added = build.add_late(self.plan, creator, found, self.collections[creator.variant])
-        return [first_task(case, simulated=self.plan.machine.simulated) for case in added if case.is_runnable]
+        added = build.add_late(self.seen.plan, creator, found, self.seen.collections[creator.variant])
+        return [first_task(case, simulated=self.seen.plan.machine.simulated) for case in added if case.is_runnable]
 
     def take_notice(self, job: Job, notice: SessionEnded) -> None:
-        if job.role not in ("worker", "template", "controller") or job.is_throwaway:
+        if job.role not in ("worker", "template", "controller") or job.change:
             return
         end = SessionEnd(job.variant, notice.failure, notice.warnings, notice.idle, notice.without_cuda)
         sessions = self.seen.sessions[self._variants[job.variant]]
@@ -79,10 +80,12 @@ class RunKeeper:
     def for_the_controller(self, variant: Variant) -> tuple[Replay, bool]:
         """A variant's cases that have ended, and whether it has hooks that no one session has told of them all."""
         cases, workers = [], set()
-        for case in (case for case in self.plan.cases if case.variant is variant and case.is_runnable):
+        for case in (case for case in self.seen.plan.cases if case.variant is variant and case.is_runnable):
             if case.item and (result := self.seen.result(case.id)) and result.outcome != "not_run":
                 message = result.guard.message if result.guard else result.message
                 cases.append(Concluded(case.item.key, case.nodeid, result.outcome, result.duration, message))
                 workers |= {attempt.worker for attempt in own(self.seen.attempts[case.id]) if attempt.worker}
         lost_one = any(case.outcome in ("crashed", "timeout") for case in cases)
-        return Replay(cases), self.collections[variant].facts.has_reporting_hooks and (len(workers) > 1 or lost_one)
+        return Replay(cases), self.seen.collections[variant].facts.has_reporting_hooks and (
+            len(workers) > 1 or lost_one
+        )

@@ -5,120 +5,98 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
+from gpurun.attempts.observations import Observations
 from gpurun.audit import levels
-from gpurun.audit.provenance import Occasion
 from gpurun.audit.record import record
-from gpurun.audit.report import Command, Report, masked
+from gpurun.audit.report import Report
 from gpurun.hardware.machine import Machine, Survey
 from gpurun.matrix.suite import Matrix
-from gpurun.plan import build, cover, variants
+from gpurun.plan import build, variants
+from gpurun.plan.invocation import MODES, Invocation
 from gpurun.plan.model import Plan
-from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant
 from gpurun.process import host
 from gpurun.run import event_loop
 from gpurun.run.journal import restore
-from gpurun.run.keeper import Onlooker, RunKeeper
-from gpurun.run.options import Options
+from gpurun.run.keeper import Onlooker
 from gpurun.run.state import State
 from gpurun.run.supervisor import Supervisor
 
 
 @dataclass
 class Pipeline:
-    command: Command
-    matrices: Sequence[Matrix]
-    selection: Selection
-    options: Options
+    asked: Invocation
     progress: Callable[[], AbstractContextManager[Onlooker]]
     state: State | None = None
-    _ended: list[RunKeeper] = field(default_factory=list)
+    _ended: list[Observations] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.suites = [suite for matrix in self.matrices for suite in matrix.suites]
-        self.variants = {suite: variants.expand(suite) for suite in self.suites}
-        self.selection.check(self.suites)
-        levels.check_matrix(self.suites)
+        self.variants = {suite: variants.expand(suite) for suite in self.asked.suites}
+        self.asked.selection.check(self.asked.suites)
+        levels.check_matrix(self.asked.suites)
+
+    @property
+    def selected_variants(self) -> list[Variant]:
+        return [variant for suite in self.asked.selected_suites for variant in self.variants[suite]]
 
     def run(self, here: Survey, planned_for: Sequence[Machine] = ()) -> list[Report]:
         """Collects and runs on `here`. A plan may be for other machines, and has a report for each."""
         machines = planned_for or [here.machine]
         with self.progress() as progress:
-            supervisor = self._supervisor(here.machine, machines, replace(self.options, taken=here.taken), progress)
-            event_loop.supervise([supervisor])
-        self._ended = [kept := supervisor.kept]
-        others = [] if kept.seen.interrupted else [self._plan(kept.collections, machine) for machine in machines[1:]]
-        return [self.record(plan, kept.seen, kept.collections) for plan in (kept.plan, *others)]
+            event_loop.supervise([supervisor := self._supervisor(here, machines, self.asked, progress)])
+        self._ended = [seen := supervisor.seen]
+        others = [] if seen.interrupted else [self._plan(seen.collections, machine) for machine in machines[1:]]
+        return [record(replace(seen, plan=plan)) for plan in (seen.plan, *others)]
 
     def simulate(self, machines: Sequence[Machine]) -> list[Report]:
         """The machines share this host's cores, and no GPU limits them."""
-        jobs = self.options.jobs if isinstance(self.options.jobs, int) else host.automatic_jobs(machines[0])
-        options = replace(self.options, jobs=max(1, jobs // len(machines)))
+        jobs = self.asked.jobs if isinstance(self.asked.jobs, int) else host.automatic_jobs(machines[0])
+        asked = replace(self.asked, jobs=max(1, jobs // len(machines)))
         with self.progress() as progress:
-            supervisors = [self._supervisor(machine, [machine], options, progress) for machine in machines]
+            supervisors = [self._supervisor(Survey(machine), [machine], asked, progress) for machine in machines]
             event_loop.supervise(supervisors, at_once=jobs)
-        self._ended = [supervisor.kept for supervisor in supervisors]
-        return [self.record(kept.plan, kept.seen, kept.collections) for kept in self._ended]
+        self._ended = [supervisor.seen for supervisor in supervisors]
+        return list(map(record, self._ended))
 
     def _supervisor(
-        self, here: Machine, machines: Sequence[Machine], options: Options, progress: Onlooker
+        self, here: Survey, machines: Sequence[Machine], asked: Invocation, progress: Onlooker
     ) -> Supervisor:
-        wanted = [
-            variant
-            for suite in filter(self.selection.includes, self.suites)
-            for variant in self.variants[suite]
-            if self.selection.admits(variant.cell) and any(map(variant.is_collected_on, machines))
-        ]
-        make_plan = functools.partial(self._plan, machine=machines[0])
-        return Supervisor(here, wanted, self.selection, options, progress, make_plan, self.state)
+        admitted = (variant for variant in self.selected_variants if asked.selection.admits(variant.cell))
+        wanted = [variant for variant in admitted if any(map(variant.is_collected_on, machines))]
+        return Supervisor(here, asked, wanted, progress, functools.partial(self._plan, machine=machines[0]), self.state)
 
     def judge_again(self, matrix: Matrix) -> list[Report]:
         """What a matrix of one suite, for the same tests, makes of the runs that have just ended. Nothing is run."""
-        suite = replace(matrix.suites[0], name=self.suites[0].name)  # case ids hold the name
-        other = replace(self, matrices=[replace(matrix, suites=(suite,))], selection=Selection())
-        [variant], reports = other.variants[suite], []
-        for kept in self._ended:
-            [collected] = kept.collections.values()
+        suite = replace(matrix.suites[0], name=self.asked.suites[0].name)  # case ids hold the name
+        asked = replace(self.asked, matrices=[replace(matrix, suites=(suite,))], selection=Selection())
+        [variant], reports = variants.expand(suite), []
+        for seen in self._ended:
+            [collected] = seen.collections.values()
             collections = {variant: replace(collected, facts=replace(collected.facts, entries=list(suite.tests)))}
-            plan = build.build(other.variants, collections, kept.plan.machine, other.selection)
-            reports.append(other.record(plan, Observations(kept.seen.attempts), collections))
+            plan = build.build({suite: [variant]}, collections, seen.plan.machine, asked.selection)
+            reports.append(record(Observations(asked, plan, collections, seen.attempts)))
         return reports
 
     def salvage(self, state: State) -> Report | None:
         """The report on a run that was killed, from what it left in its state folder."""
         if not (snapshot := state.snapshot()):
             return None
-        every = (variant for its_variants in self.variants.values() for variant in its_variants)
-        collections = {v: snapshot.collections[str(v)] for v in every if str(v) in snapshot.collections}
-        plan, seen = self._plan(collections, snapshot.machine), Observations()
-        restore(seen, plan, state.journal.read()[1])
-        return self.record(plan, replace(seen, resumed=0), collections)
+        saved = snapshot.collections
+        collections = {variant: saved[str(variant)] for variant in self.selected_variants if str(variant) in saved}
+        seen = Observations(self.asked, self._plan(collections, snapshot.machine), collections)
+        restore(seen, state.journal.read()[1])
+        return record(replace(seen, resumed=0))
 
-    def outline(self, machine: Machine) -> Plan:
-        """A plan with one record for each suite, for when nothing could be collected."""
-        return build.outline(filter(self.selection.includes, self.suites), machine, self.selection.shard)
+    def unstarted(self, here: Survey | None, machine: Machine) -> Report:
+        """The report on a run that never began. Without a host that can collect, each suite is one record."""
+        if not here:
+            plan = build.outline(self.asked.selected_suites, machine, self.asked.selection.shard)
+            return record(Observations(self.asked, plan))
+        with self.progress() as progress:
+            supervisor = self._supervisor(here, [machine], replace(self.asked, mode=MODES["plan"]), progress)
+            event_loop.supervise([supervisor])
+        return record(replace(supervisor.seen, asked=self.asked))
 
     def _plan(self, collections: Mapping[Variant, Collected], machine: Machine) -> Plan:
-        return build.build(self.variants, collections, machine, self.selection)
-
-    def record(self, plan: Plan, seen: Observations, collections: Mapping[Variant, Collected]) -> Report:
-        options = self.options
-        occasion = Occasion(
-            self.command,
-            self.suites,
-            self.selection,
-            options.challenge,
-            options.allow_empty,
-            options.same_packages,
-            options.required,
-        )
-        unlisted = {
-            path: matrix.suites[0]
-            for matrix in (self.matrices if self.command != "where" else ())
-            for path in cover.unlisted_files(matrix, collections)
-            if not cover.is_ignored(path, matrix.suites[0], plan.machine)
-        }
-        recorded = masked(record(occasion, plan, seen, unlisted))
-        levels.override(recorded, self.options.severity)
-        return recorded
+        return build.build(self.variants, collections, machine, self.asked.selection)

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from gpurun.attempts import reach
 from gpurun.base import files
 from gpurun.base.errors import InputError
 from gpurun.base.words import counted, listed
-from gpurun.plan import reach
 from gpurun.plan.variants import Collected, Variant
 from gpurun.run import fingerprint
 from gpurun.run.fingerprint import Fingerprint
 from gpurun.run.journal import Digests, JournalEntry, JournalLine
 from gpurun.run.state import State
-from gpurun.worker.evidence import Inputs
+from gpurun.worker.messages.evidence import Inputs
 
 
 def kept(state: State, now: Fingerprint, collections: Mapping[Variant, Collected]) -> tuple[list[JournalLine], str]:

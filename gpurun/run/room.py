@@ -4,13 +4,13 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
+from gpurun.attempts.tasks import Task
 from gpurun.hardware import query
 from gpurun.hardware.machine import Machine
 from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Interrupted
 from gpurun.schedule import placement
 from gpurun.schedule.placement import Need, Taken
-from gpurun.schedule.tasks import Task
 
 _POLL_SECONDS = 2
 

@@ -5,12 +5,12 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
-from gpurun.plan.attempts import Attempt
+from gpurun.attempts.attempt import Attempt
+from gpurun.attempts.tasks import Task
 from gpurun.schedule.messages import KillWorker
 from gpurun.schedule.placement import Lease
 from gpurun.schedule.queues import WorkQueue
-from gpurun.schedule.tasks import Task
-from gpurun.worker.results import PASSES, Result
+from gpurun.worker.messages.results import PASSES, Result
 
 _GRACE_SECONDS = 10
 _SHORTEST_SILENCE = 60  # between cases, after which a worker is taken to hang

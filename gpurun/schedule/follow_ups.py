@@ -1,27 +1,22 @@
 """The reasons to run a case again. Each is a pure function, from a task and its case's attempts to the next tasks."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from msgspec.structs import replace
 
-from gpurun.plan.attempts import Attempt, challenge_results, own_result
-from gpurun.plan.model import PlannedCase
-from gpurun.schedule.tasks import Task
-from gpurun.worker.evidence import CudaTrouble, GuardTrace, Launches
-from gpurun.worker.job import Lift
-from gpurun.worker.results import FAILURES
+from gpurun.attempts.attempt import Attempt
+from gpurun.attempts.tasks import Task
+from gpurun.worker.messages.evidence import CudaTrouble, Launches
+from gpurun.worker.messages.results import FAILURES
 
 Where = Literal["same worker", "alone", "unforked", "new worker"]
 
 _BAD_FORK = re.compile(
     r"(?!Assert|Failed).*(re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error)"
 )
-_SHORTEST_CHALLENGE = 30
-_FIRST_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,7 @@ def after(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
     """What follows at once from the attempt that a task has just made, which is the last of `attempts`."""
     for decide in _IN_ORDER:
         if follow_up := decide(task, attempts):
+            follow_up.task.reason = task.reason if task.change else follow_up.task.reason  # it is still that trial's
             return follow_up
     return None
 
@@ -47,7 +43,7 @@ def _in_a_fresh_process(task: Task, attempts: Sequence[Attempt]) -> FollowUp | N
 
 def _with_cupti_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
     launches = attempts[-1].result.evidence.find(Launches) if attempts[-1].result else None
-    is_due = launches and launches.was_in_the_way and not task.intervention and task.reason != "untraced"
+    is_due = launches and launches.was_in_the_way and not task.change and task.reason != "untraced"
     return FollowUp(replace(task, reason="untraced"), "new worker") if is_due else None
 
 
@@ -78,50 +74,3 @@ _IN_ORDER: Sequence[Callable[[Task, Sequence[Attempt]], FollowUp | None]] = (
     _next_turn,
     _retry,
 )
-
-
-@dataclass(frozen=True)
-class DueChallenge:
-    case: PlannedCase
-    lift: Lift
-    timeout: float
-
-
-def challenges(
-    cases: Sequence[PlannedCase], attempts: Mapping[str, Sequence[Attempt]], most: int | None
-) -> list[DueChallenge]:
-    """The skips to run again without their guards, once every case has had its own run.
-
-    A few of every guard come first, so that an interrupt leaves a fair sample. `most` is a limit for each guard.
-    """
-    slowest: dict[str, float] = defaultdict(float)  # by test function
-    by_guard: dict[object, list[tuple[PlannedCase, GuardTrace]]] = defaultdict(list)
-    for case in cases:
-        result = own_result(attempts.get(case.id, ()))
-        if result and case.function:
-            slowest[case.function.nodeid] = max(slowest[case.function.nodeid], result.duration)
-        guard = result.guard if result else None
-        if guard and not guard.unliftable and case.expected not in ("elsewhere", "missing"):
-            by_guard[guard.path, guard.line].append((case, guard))
-    return [
-        DueChallenge(case, Lift(guard.form, guard.path or "", guard.line or 0), _challenge_timeout(case, slowest))
-        for case, guard in _fair_order(by_guard.values(), most)
-        if not challenge_results(attempts[case.id])
-    ]
-
-
-def _fair_order(
-    groups: Iterable[list[tuple[PlannedCase, GuardTrace]]], most: int | None
-) -> list[tuple[PlannedCase, GuardTrace]]:
-    first, rest = [], []
-    for group in groups:
-        few = min(most or _FIRST_FEW, len(group))
-        spread = {position * len(group) // few for position in range(few)}
-        first += [group[position] for position in sorted(spread)]
-        rest += [pair for position, pair in enumerate(group) if position not in spread and not most]
-    return first + rest
-
-
-def _challenge_timeout(case: PlannedCase, slowest: Mapping[str, float]) -> float:
-    suite, usual = case.variant.suite, slowest[case.function.nodeid] if case.function else 0
-    return suite.time_for_a_challenge(usual, least=_SHORTEST_CHALLENGE)

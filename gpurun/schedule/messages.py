@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import msgspec
 
+from gpurun.attempts.attempt import Attempt
+from gpurun.attempts.tasks import Task
 from gpurun.hardware.machine import Gpu
-from gpurun.plan.attempts import Attempt
 from gpurun.plan.model import PlannedCase
 from gpurun.plan.variants import Variant
-from gpurun.schedule.tasks import Task
-from gpurun.worker.job import Intervention
-from gpurun.worker.protocol import RunCases, Stop
-from gpurun.worker.results import Found, Result
+from gpurun.worker.messages.job import Intervention
+from gpurun.worker.messages.protocol import RunCases, Stop
+from gpurun.worker.messages.results import Found, Result
 
 ALL_RANKS = -1
 
@@ -47,7 +47,7 @@ class WorkerGone(msgspec.Struct):
 
     worker: int
     fault: str | None = None  # what to say if it turns out that no worker can start
-    remains: Mapping[int, Result] = {}  # after KillWorker: for each rank, what its files tell of its end
+    remains: Mapping[int, Result] = {}  # for each rank, if it was killed or its change kept it from starting
 
 
 class TasksAdded(msgspec.Struct):
@@ -65,7 +65,7 @@ class StartWorker(msgspec.Struct):
     variant: Variant
     devices: tuple[Gpu, ...] | None  # None for all that are visible
     isolated: str | None = None  # the one file that it may import
-    intervention: Intervention | None = None
+    change: Intervention | None = None
     needed_file: str | None = None  # all that it need collect for that
 
 

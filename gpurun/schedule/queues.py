@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from gpurun.attempts.tasks import Task
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Variant
 from gpurun.schedule.placement import Need
-from gpurun.schedule.tasks import Task
-from gpurun.worker.results import Result
+from gpurun.worker.messages.results import Result
 
 BATCH_SECONDS = 0.2
 _LARGEST_BATCH = 500
@@ -135,21 +135,19 @@ class WorkQueue:
 
 def make_queues(tasks: Iterable[Task], jobs: Callable[[Suite], int], durations: Mapping[str, float]) -> list[WorkQueue]:
     """One for each kind of worker that the tasks need."""
-    groups: dict[tuple[Variant, int | None, bool, str | None, str, bool], list[Task]] = {}
+    groups: dict[tuple[Variant, int | None, bool, str | None, bool, str, str], list[Task]] = {}
     for task in tasks:
-        case, suite = task.case, task.case.variant.suite
-        isolated = case.path if suite.isolate != "none" or not case.item else None
-        exclusive = case.exclusive and jobs(suite) > 1
-        kind = case.variant, case.gpus, exclusive, isolated, case.autotune, task.reason == "retry"
-        groups.setdefault(kind, []).append(task)
-    queues = []
-    for (variant, gpus, exclusive, isolated, *_), group in groups.items():
-        suite = variant.suite
-        need = Need(1 if exclusive else jobs(suite), gpus, suite.memory_gb)
-        single = (
-            suite.isolate == "case" or group[0].reason == "retry" or bool(group[0].intervention and group[0].case.item)
+        case, suite, change = task.case, task.case.variant.suite, task.change
+        shared = repr(change) if change and change.shares_process else ""
+        single = suite.isolate == "case" or task.reason == "retry" or bool(change and not shared)
+        exclusive, isolated = case.exclusive and jobs(suite) > 1, case.path if suite.isolate != "none" else None
+        groups.setdefault((case.variant, case.gpus, exclusive, isolated, single, shared, case.autotune), []).append(
+            task
         )
-        in_order = need.jobs == 1 or isolated or single
+    queues = []
+    for (variant, gpus, exclusive, isolated, single, shared, _), group in groups.items():
+        need = Need(1 if exclusive else jobs(variant.suite), gpus, variant.suite.memory_gb)
+        in_order = need.jobs == 1 or isolated or single or shared
         chunks = [Chunk(deque(group), divisible=False)] if in_order else _divide(group, durations)
         queues.append(WorkQueue(group[0], need, isolated, chunks, single=single))
     return queues
@@ -157,12 +155,15 @@ def make_queues(tasks: Iterable[Task], jobs: Callable[[Suite], int], durations: 
 
 def _divide(tasks: Iterable[Task], durations: Mapping[str, float]) -> list[Chunk]:
     """Keeps together what shares a fixture or a file, and puts first what took longest last time."""
-    groups: dict[Hashable, list[Task]] = {}
+    groups: dict[Hashable, Chunk] = {}
     for task in tasks:
-        item, long = task.item, durations.get(task.case.id, 0) >= _LONG_SECONDS
+        item, long = task.case.item, durations.get(task.case.id, 0) >= _LONG_SECONDS
+        assert item
         key = (item.bound,) if item.bound else item.fixtures or (task if long else task.case.path)
-        groups.setdefault(key, []).append(task)
-    chunks = [Chunk(deque(group), bool(group[0].item.fixtures), not group[0].item.bound) for group in groups.values()]
+        if key not in groups:
+            groups[key] = Chunk(deque(), bool(item.fixtures), not item.bound)
+        groups[key].tasks.append(task)
+    chunks = list(groups.values())
 
     def least_seconds(chunk: Chunk) -> float:
         total = sum if chunk.shares_fixtures or not chunk.divisible else max

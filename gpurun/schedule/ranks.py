@@ -6,8 +6,8 @@ from dataclasses import replace
 from gpurun.base.words import listed
 from gpurun.schedule.assignment import RunningTask
 from gpurun.schedule.messages import ALL_RANKS, WorkerDied
-from gpurun.worker.evidence import GuardTrace
-from gpurun.worker.results import FAILURES, Result, joined_evidence
+from gpurun.worker.messages.evidence import GuardTrace
+from gpurun.worker.messages.results import FAILURES, Result, joined_evidence
 
 _WORST_FIRST = ("crashed", "timeout", "failed", "error", "skipped", "xfailed", "xpassed", "passed", "not_run")
 

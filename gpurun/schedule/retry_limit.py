@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpurun.plan.attempts import Attempt
-from gpurun.worker.results import FAILURES
+from gpurun.attempts.attempt import Attempt
+from gpurun.worker.messages.results import FAILURES
 
 FEWEST_CASES = 20
 

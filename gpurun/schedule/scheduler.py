@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from gpurun.attempts.attempt import Attempt
+from gpurun.attempts.tasks import Task
 from gpurun.base.words import counted
 from gpurun.hardware.machine import Machine
 from gpurun.matrix.suite import Suite
 from gpurun.plan import waives
-from gpurun.plan.attempts import Attempt
 from gpurun.plan.variants import Variant
 from gpurun.schedule import follow_ups, ranks
 from gpurun.schedule.assignment import Assignment, RunningTask, Stage
@@ -43,9 +44,8 @@ from gpurun.schedule.messages import (
 from gpurun.schedule.placement import DevicePool, Need, Taken
 from gpurun.schedule.queues import BATCH_SECONDS, WorkQueue, make_queues
 from gpurun.schedule.retry_limit import RetryLimit
-from gpurun.schedule.tasks import Task
-from gpurun.worker.protocol import Began, Finished, RunCases, Started, Stop, Want
-from gpurun.worker.results import FAILURES, Found, Result
+from gpurun.worker.messages.protocol import Began, Finished, RunCases, Started, Stop, Want
+from gpurun.worker.messages.results import FAILURES, Found, Result
 
 MOST_FAILED_STARTS = 3
 
@@ -141,8 +141,8 @@ class Scheduler:
         self._devices.take(lease)
         self._workers[worker] = Assignment(worker, queue, lease)
         devices = None if queue.need.gpus is None else lease.devices
-        file = first.case.path if first.intervention else None
-        self._actions.append(StartWorker(worker, queue.variant, devices, queue.isolated, first.intervention, file))
+        file = first.case.path if first.change else None
+        self._actions.append(StartWorker(worker, queue.variant, devices, queue.isolated, first.change, file))
         return True
 
     def _on_ready(self, assignment: Assignment, ready: WorkerReady) -> None:
@@ -180,6 +180,10 @@ class Scheduler:
         if (running := assignment.running) and (kill := assignment.killed):
             running.results = ranks.after_a_kill(running, gone.remains, kill.death, self._now)
             self._finish(assignment)
+        elif gone.remains and assignment.stage is Stage.STARTING:
+            for task in assignment.queue.take(assignment.worker, 1):
+                self._record(task, assignment.conclude(task, gone.remains[0]))
+                self._settle(task)
         elif gone.fault and not assignment.attempts:
             assignment.queue.failed_starts.append(gone.fault)
         self._put_back(assignment, assignment.take_back())
@@ -230,7 +234,7 @@ class Scheduler:
             assignment.sent += batch
         if assignment.sent or (carries_on and assignment.expects_a_repeat):
             keep = bool(batch) and batch[-1].keeps_fixtures
-            keys = [task.item.key for task in batch]
+            keys = [task.key for task in batch]
             untraced = any(task.reason == "untraced" for task in batch[:1])
             order: RunCases | Stop = RunCases(keys, 1.5 * BATCH_SECONDS, keep, assignment.queue.autotune, untraced)
         else:
@@ -331,7 +335,7 @@ class Scheduler:
             self._settle(task)
         if not (interrupted or self.halted):
             self.problems += (_found_no_worker(one, self._devices.has_room(one.need)) for one in self._queues)
-        if lacking := [task for task in self._lacking if not task.intervention]:
+        if lacking := [task for task in self._lacking if not task.change]:
             self.problems.append(
                 f"A worker did not collect {counted(len(lacking), 'planned case')}, such as {lacking[0].case.nodeid}."
                 " Case ids must not depend on the process, the time or the devices that are visible."

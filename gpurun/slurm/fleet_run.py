@@ -15,7 +15,6 @@ from gpurun.base.errors import GpurunError, InputError
 from gpurun.hardware import architectures, query
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.suite import Cluster, Matrix
-from gpurun.plan.observations import Observations
 from gpurun.plan.selection import Shard
 from gpurun.process import launchers
 from gpurun.run.event_loop import SIGNALS
@@ -31,7 +30,7 @@ def run(
     pipeline: Pipeline, state_dir: Path, arguments: Callable[[SlurmJob], list[str]], say: Callable[[str, str], None]
 ) -> Report:
     """`arguments` gives a job's command line."""
-    cluster = _cluster(pipeline.matrices)
+    cluster = _cluster(pipeline.asked.matrices)
     jobs = _jobs(cluster, pipeline, state_dir)
     for job in jobs:
         job.arguments = arguments(job)
@@ -60,7 +59,7 @@ def _cluster(matrices: Sequence[Matrix]) -> Cluster:
 
 
 def _jobs(cluster: Cluster, pipeline: Pipeline, state_dir: Path) -> list[SlurmJob]:
-    suites = list(filter(pipeline.selection.includes, pipeline.suites))
+    suites = pipeline.asked.selected_suites
     wanted = [n for n in cluster.nodes if any(s.is_meant_for(sm) for s in suites for sm in n.target.members)]
     if not wanted:
         raise cluster.place.error("no selected suite is meant for any of these architectures.")
@@ -68,7 +67,7 @@ def _jobs(cluster: Cluster, pipeline: Pipeline, state_dir: Path) -> list[SlurmJo
     for position, nodes in enumerate(wanted):
         for number in range(1, cluster.shards + 1):
             folder = Path(state_dir, "slurm", f"{position + 1}-{nodes.target.label}-{number}").absolute()
-            if not pipeline.options.resume:
+            if not pipeline.asked.resume:
                 shutil.rmtree(folder, ignore_errors=True)
             files.write(Path(state_dir, "slurm", ".gitignore"), b"*\n")
             (folder / "report.json").unlink(missing_ok=True)
@@ -86,7 +85,9 @@ def _report_of(job: SlurmJob, pipeline: Pipeline, interrupted: bool) -> Report:
         return whole
     fate = job.fault or ("was cancelled" if interrupted else f"ended as {job.state} before it was done")
     problem = f"The job for {job}{f' ({job.id})' if job.id else ''} {fate}. {job.log}".strip()
-    pipeline = replace(pipeline, selection=replace(pipeline.selection, shard=job.shard))
+    pipeline = replace(
+        pipeline, asked=replace(pipeline.asked, selection=replace(pipeline.asked.selection, shard=job.shard))
+    )
     salvaged = pipeline.salvage(State(job.folder)) or _unstarted(job, pipeline, collect=not interrupted)
     salvaged.runs[0].problems.append(problem)
     return salvaged
@@ -96,10 +97,7 @@ def _unstarted(job: SlurmJob, pipeline: Pipeline, *, collect: bool) -> Report:
     sm = job.nodes.target.members[0]
     count = job.gpus if sm != architectures.CPU else 0
     machine = Machine.of(*(Gpu(index, None, architectures.label(sm), sm, None) for index in range(count)))
-    pipeline.options = replace(pipeline.options, collect_only=True)
     try:
-        if collect:
-            return pipeline.run(query.survey(), [machine])[0]
+        return pipeline.unstarted(query.survey() if collect else None, machine)
     except GpurunError:  # this host need not be able to collect
-        pass
-    return pipeline.record(pipeline.outline(machine), Observations(), {})
+        return pipeline.unstarted(None, machine)

@@ -21,7 +21,7 @@ from gpurun.matrix.suite import Cluster, Nodes
 from gpurun.plan.selection import Shard
 from gpurun.run.event_loop import SIGNALS
 from gpurun.slurm import sinfo
-from gpurun.worker.results import bounded
+from gpurun.worker.messages.results import bounded
 
 logging.getLogger("submitit").handlers.clear()  # it logs to standard output
 

@@ -4,6 +4,8 @@ import os
 import sys
 
 if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit(sys.executable + " is older than Python 3.10. Choose another with --python.")
     # First of all, since our modules would shadow others. The result is that of `python -m pytest`.
     if not getattr(sys.flags, "safe_path", False):
         sys.path[0] = os.getcwd()

@@ -1,19 +1,18 @@
 """A worker's life, from its job file to its exit."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import importlib
 import json
 import sys
 
-from . import process_group, reads, streams
+from . import interventions  # noqa: F401  so that a job can name one
 from .collect import entries
-from .job import Preload, Simulate
 from .kernels import sanitizer
-from .link import Link, read_job
-from .protocol import Ready, Refused, Stop
+from .messages.job import Preload, Simulate
+from .messages.protocol import Ready, Refused, Stop
+from .process import process_group, reads, streams
+from .process.link import Link, read_job
 
 OLDEST_PYTEST = (7, 4)
 
@@ -35,8 +34,8 @@ def _serve(link: Link) -> None:
     """A fork ends as any process does, so that native code's exit handlers run, and a crash in them shows."""
     from .fork import inheritance
     from .reporting import identity
-    from .reporting.controller import ControllerSession
-    from .session import WorkerSession
+    from .sessions.controller import ControllerSession
+    from .sessions.worker import WorkerSession
 
     atexit.register(streams.close_those_left_open)  # the first, and so the last to run
     if not link.job.settings.find(Simulate):

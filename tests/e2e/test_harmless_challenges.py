@@ -148,7 +148,7 @@ def test_the_kernel_holds_what_would_do_harm_in_any_code(project, loopback):
 
 
 def test_where_it_cannot_pythons_own_events_are_judged_and_no_program_is_started(project, loopback):
-    project.write("conftest.py", "import sys\nsys.modules['_gpurun.seccomp'].PLATFORM = None")
+    project.write("conftest.py", "import _gpurun.confinement.seccomp as seccomp\nseccomp.PLATFORM = None")
     said = lifted(project, loopback, [*IN_PYTHON, *ELSEWHERE, *HARMLESS])
     programs = ("rm", "sh", sys.executable.rpartition("/")[2])
     unwatched = [f"start {name}, which cannot be watched on this system" for name in programs]

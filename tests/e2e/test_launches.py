@@ -64,7 +64,27 @@ def test_a_kernel_is_dropped_however_it_is_launched(project, way):
     result = project.run("matrix.toml --challenge-kernels").expect(0, ran=2)
     [finding] = result.findings("unchecked_kernel")
     assert "softmax_long" in finding["message"] and "test_loose" in finding["message"]
-    assert [attempt["outcome"] for attempt in result.case("test_honest")["attempts"]] == ["passed", "failed"]
+    attempts = [(attempt.get("change"), attempt["outcome"]) for attempt in result.case("test_honest")["attempts"]]
+    assert attempts == [(None, "passed"), ("without softmax", "failed"), ("unchanged", "passed")]
+
+
+def test_a_case_that_fails_in_a_process_of_its_own_has_noticed_nothing(project):
+    suite(
+        project,
+        """
+        import time
+        ready = []
+        def test_prepares(): ready.append(1)
+        def test_needs_it():
+            cupti.launch(SOFTMAX), cupti.launch(b"softmax_long")
+            assert ready
+        def test_loose(): time.sleep(0.05), cupti.launch(SOFTMAX)
+        """,
+    )
+    result = project.run("matrix.toml --challenge-kernels").expect(0, ran=3)
+    [finding] = result.findings("unchecked_kernel")
+    assert "With softmax replaced" in finding["message"] and "1 of test_loose. 1 more could not" in finding["message"]
+    assert "Trials say nothing of 1 case" in result.output
 
 
 def test_a_rule_sees_names_with_and_without_their_arguments(project):

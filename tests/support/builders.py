@@ -2,14 +2,17 @@
 
 import uuid
 
+from gpurun.attempts.observations import Observations
 from gpurun.audit.report import FORMAT, Case, Report, RuleInfo, Run, Skip, SuiteInfo
 from gpurun.hardware import profiles
 from gpurun.hardware.machine import Machine
 from gpurun.matrix import load
 from gpurun.plan import build, variants
+from gpurun.plan.invocation import Invocation, Mode
+from gpurun.plan.model import Plan
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected
-from gpurun.worker.results import Facts, Found, Function, Item
+from gpurun.worker.messages.results import Facts, Found, Function, Item
 
 FILE = "test_it.py"
 
@@ -34,6 +37,11 @@ def collected(*params):
 def plan(of_suite, found, on="H100", **selection):
     expanded = variants.expand(of_suite)
     return build.build({of_suite: expanded}, dict.fromkeys(expanded, found), machine(on), Selection(**selection))
+
+
+def observed(cases, attempts, *trials, **asked):
+    """Of a run of these cases that was asked for those trials."""
+    return Observations(Invocation("run", Mode(trials=trials), [], **asked), Plan(machine(), cases), attempts=attempts)
 
 
 def case(number, verdict="ran", outcome=None, **fields):

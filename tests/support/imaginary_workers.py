@@ -5,10 +5,10 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from gpurun.schedule import messages
-from gpurun.worker.evidence import CudaTrouble
-from gpurun.worker.protocol import Began, Finished, RunCases, Started, Want
-from gpurun.worker.results import FAILURES, Result
-from gpurun.worker.tagged import ByType
+from gpurun.worker.messages.evidence import CudaTrouble
+from gpurun.worker.messages.protocol import Began, Finished, RunCases, Started, Want
+from gpurun.worker.messages.results import FAILURES, Result
+from gpurun.worker.messages.tagged import ByType
 
 
 def result(outcome="passed", *evidence, **fields):

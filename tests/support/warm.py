@@ -161,7 +161,7 @@ def _be_a_worker(folder):
     for plugin in importlib.import_module("_pytest.config").default_plugins:
         importlib.import_module(f"_pytest.{plugin}")
     sys.argv = _serve(f"{folder}/worker")
-    sys.path[0] = sys.modules["_gpurun.paths"].ROOT = os.getcwd()
+    sys.path[0] = sys.modules["_gpurun.files.paths"].ROOT = os.getcwd()
     sys.modules["_gpurun.main"].main(sys.argv[1])
 
 

@@ -2,15 +2,18 @@
 
 import pytest
 
-from gpurun.plan.attempts import Attempt, challenge_results, own_result
+from gpurun.attempts.attempt import Attempt, own_result
+from gpurun.attempts.tasks import first_task
 from gpurun.schedule import follow_ups
-from gpurun.schedule.tasks import first_task
-from gpurun.worker.evidence import Calls, CudaTrouble, GuardTrace, Unchecked
-from gpurun.worker.results import Result, joined_evidence
-from gpurun.worker.tagged import ByType
+from gpurun.trials import challenges
+from gpurun.worker.interventions.lift import Lift
+from gpurun.worker.messages.evidence import Calls, CudaTrouble, GuardTrace, Unchecked
+from gpurun.worker.messages.results import Result, joined_evidence
+from gpurun.worker.messages.tagged import ByType
 from support import builders
 from support.imaginary_workers import result
 
+LIFTED = ByType.of(Lift("statement", "/t", 2))
 OUT_OF_MEMORY = result("failed", CudaTrouble(out_of_memory=True))
 BAD_FORK = result("failed", message="RuntimeError: Cannot re-initialize CUDA in forked subprocess")
 
@@ -44,10 +47,10 @@ def test_the_last_attempt_counts_with_the_time_and_calls_of_every_turn():
         Attempt("first", result("passed", Calls(["a"]), duration=1)),
         Attempt("repeat", result("failed", Calls(["superseded"]), duration=10), turn=2),
         Attempt("alone", result("passed", Calls(["b"]), duration=2), turn=2),
-        Attempt("challenge", result("crashed"), lifted="key"),
+        Attempt("challenge", result("crashed"), tagged_change=LIFTED),
     ]
     assert own_result(attempts) == result("passed", Calls(["a", "b"]), duration=3)
-    assert challenge_results(attempts) == [result("crashed")]
+    assert challenges.results(attempts) == {"": result("crashed")}
     assert own_result([*attempts, Attempt("repeat", None, turn=3)]) is None
 
 
@@ -59,13 +62,16 @@ def test_a_few_cases_of_every_guard_are_challenged_first(tmp_path):
         case.id: [Attempt("first", result("skipped", guard))] for case, guard in zip(cases, guards, strict=False)
     }
     attempts[cases[12].id] = [Attempt("first", result(duration=20))]
-    attempts[cases[10].id].append(Attempt("challenge", result(), lifted="resumed"))
+    attempts[cases[10].id].append(Attempt("challenge", result(), tagged_change=LIFTED))
 
     def numbers(most):
-        return [due.case.item.params["n"] for due in follow_ups.challenges(cases, attempts, most)]
+        return [
+            due.case.item.params["n"]
+            for due in challenges.due(builders.observed(cases, attempts, "challenge", challenge_limit=most))
+        ]
 
     assert numbers(None) == [0, 3, 6, 9, 1, 2, 4, 5, 7, 8] and numbers(1) == [0, 9]
-    assert {due.timeout for due in follow_ups.challenges(cases, attempts, None)} == {60}
+    assert {due.timeout for due in challenges.due(builders.observed(cases, attempts, "challenge"))} == {60}
 
 
 def test_one_rank_may_do_the_checking_for_all():

@@ -1,6 +1,6 @@
 import pytest
 
-from gpurun.worker import cuda
+from gpurun.worker.process import cuda
 
 OutOfMemoryError = type("OutOfMemoryError", (RuntimeError,), {})
 ChildError = type("ProcessRaisedException", (Exception,), {"__module__": "torch.multiprocessing"})

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import expression
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
-from gpurun.worker.results import Facts
+from gpurun.worker.messages.results import Facts
 
 FACTS = Facts(
     constants={"t.py": {"CONFIGS": {"big": {"head_dim": 256}}, "SIZES": {"2": "small"}}},

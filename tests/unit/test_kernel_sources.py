@@ -6,8 +6,8 @@ import pytest
 
 from gpurun.kernels import cuda_source, names, sanitizer_log
 from gpurun.kernels.inventory import Inventory
-from gpurun.worker.evidence import Launches, TritonKernel
 from gpurun.worker.kernels import symbols
+from gpurun.worker.messages.evidence import Launches, TritonKernel
 from support.project import SAMPLES
 
 

@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from gpurun.worker import syntax
-from gpurun.worker.guards import origins
+from gpurun.worker.guards import earlier_lines
+from gpurun.worker.source import syntax
 
 SOURCES = {
     "through another name": """
@@ -57,5 +57,5 @@ def test_the_lines_that_set_what_a_guard_reads(tmp_path, source):
     (path := tmp_path / "test_it.py").write_text(textwrap.dedent(source))
     numbered = list(enumerate(source.splitlines(), 1))
     [line] = [number for number, text in numbered if "skip()" in text]
-    found = origins.lines(str(path), line, syntax.condition(syntax.trail_at(str(path), line)))
+    found = earlier_lines.lines(str(path), line, syntax.condition(syntax.trail_at(str(path), line)))
     assert found == [number for number, text in numbered if text.endswith("# shown")]

@@ -1,8 +1,8 @@
-from gpurun.plan.attempts import Attempt
-from gpurun.plan.reach import Difference, affected
-from gpurun.worker.evidence import GuardTrace, Inputs
-from gpurun.worker.results import Result
-from gpurun.worker.tagged import ByType
+from gpurun.attempts.attempt import Attempt
+from gpurun.attempts.reach import Difference, affected
+from gpurun.worker.messages.evidence import GuardTrace, Inputs
+from gpurun.worker.messages.results import Result
+from gpurun.worker.messages.tagged import ByType
 
 
 def made(worker, position, *evidence, outcome="passed"):

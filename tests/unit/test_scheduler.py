@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from gpurun.attempts.tasks import first_task
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import PlannedCase
 from gpurun.plan.variants import Variant
 from gpurun.schedule import messages
 from gpurun.schedule.scheduler import Scheduler
-from gpurun.schedule.tasks import first_task
-from gpurun.worker.protocol import Began, Finished, RunCases, Started, Stop, Want
-from gpurun.worker.results import Function, Item, Result
+from gpurun.worker.messages.protocol import Began, Finished, RunCases, Started, Stop, Want
+from gpurun.worker.messages.results import Function, Item, Result
 from support import builders
 from support.imaginary_workers import ImaginaryWorker, result
 

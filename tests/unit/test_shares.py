@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gpurun.plan import samples, shards
 from gpurun.plan.model import PlannedCase
 from gpurun.plan.timings import Time, Timings
-from gpurun.worker.results import Item
+from gpurun.worker.messages.results import Item
 
 
 def case(number, nodeid=None, **shared):

@@ -3,12 +3,12 @@
 import hypothesis
 from hypothesis import strategies
 
-from gpurun.plan.attempts import Attempt
-from gpurun.plan.configs import ConfigRecord
-from gpurun.schedule import config_trials
-from gpurun.worker.evidence import TunedKernel, Tuning
-from gpurun.worker.results import Result
-from gpurun.worker.tagged import ByType
+from gpurun.attempts.attempt import Attempt
+from gpurun.trials import configs
+from gpurun.trials.configs import ConfigRecord
+from gpurun.worker.messages.evidence import TunedKernel, Tuning
+from gpurun.worker.messages.results import Result
+from gpurun.worker.messages.tagged import ByType
 from support import builders
 
 
@@ -24,9 +24,9 @@ def try_all(folder, launched, sizes, bad=(), unfit=()):
         return Result(outcome, began=True, evidence=ByType.of(Tuning(kernels=kernels)))
 
     attempts = {case.id: [Attempt("first", run(case, {}))] for case in cases}
-    while tasks := config_trials.due(cases, attempts):
+    while tasks := configs.due(builders.observed(cases, attempts)):
         for task in tasks:
-            attempts[task.case.id].append(task.attempt(run(task.case, task.intervention.configs)))
+            attempts[task.case.id].append(task.attempt(run(task.case, getattr(task.change, "configs", {}))))
     return list(map(ConfigRecord.of, attempts.values()))
 
 

@@ -3,8 +3,9 @@ import datetime
 import pytest
 
 from gpurun.audit import simulated, verdicts
-from gpurun.worker.evidence import Calls, GuardTrace, Inconclusive, Simulated
-from gpurun.worker.results import Result
+from gpurun.plan.invocation import MODES
+from gpurun.worker.messages.evidence import Calls, GuardTrace, Inconclusive, Simulated
+from gpurun.worker.messages.results import Result
 from support import builders
 from support.imaginary_workers import result
 
@@ -34,7 +35,7 @@ SKIPPED = result("skipped", GUARD)
 )
 def test_an_outcome_against_the_rules(tmp_path, rules, outcome, verdict):
     [case] = builders.plan(builders.suite(tmp_path, rules), builders.collected({})).cases
-    assert verdicts.decide(case, outcome, None, "run", datetime.date(2030, 6, 15)).verdict == verdict
+    assert verdicts.decide(case, outcome, None, MODES["run"], datetime.date(2030, 6, 15)).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_an_outcome_against_the_rules(tmp_path, rules, outcome, verdict):
 )
 def test_a_simulated_case_either_skips_or_has_not_run(tmp_path, outcome, verdict, reported):
     [case] = builders.plan(builders.suite(tmp_path), builders.collected({})).cases
-    assert verdicts.decide(case, outcome, None, "simulate", datetime.date.min).verdict == verdict
+    assert verdicts.decide(case, outcome, None, MODES["simulate"], datetime.date.min).verdict == verdict
     assert simulated.as_reported(outcome).outcome == reported
 
 

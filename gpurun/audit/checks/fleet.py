@@ -24,7 +24,7 @@ def never_ran(index: ReportIndex) -> Iterator[Cause]:
             idle[case.id].append(position)
     lost = []
     for id, positions in idle.items():
-        cases = index.at(index.on_each_machine(id) if report.is_simulation else positions)
+        cases = index.at(index.on_each_machine(id) if report.mode.cases == "simulated" else positions)
         if not any(_is_accounted_for(index, case) for case in cases) and not index.is_opened(cases[0]):
             lost.append(next((n for n in positions if report.cases[n].skip), positions[0]))
 
@@ -61,7 +61,7 @@ def _is_accounted_for(index: ReportIndex, case: Case) -> bool:
 def waived_everywhere(index: ReportIndex) -> Iterator[Cause]:
     """For a fleet, where `never_ran` lets them pass, and for a simulation."""
     report = index.report
-    if not report.waives or not (report.fleet or report.is_simulation):
+    if not report.waives or not (report.fleet or report.mode.cases == "simulated"):
         return
 
     def is_lost(position: int) -> bool:

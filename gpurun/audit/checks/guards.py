@@ -10,7 +10,7 @@ from gpurun.base.words import counted
 
 def wrong_skips(index: ReportIndex) -> Iterator[Cause]:
     report = index.report
-    audited = {run.machine for run in report.runs if run.command == "audit"}
+    audited = {run.machine for run in report.runs if run.mode.judge == "challenge"}
     for guard in report.guards:
         wrong = index.where(lambda case: case.verdict == "skipped_wrongly", guard.cases)
         for group in grouped(report, wrong, lambda case: (case.known, case.why)):

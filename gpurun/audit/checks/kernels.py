@@ -9,8 +9,8 @@ from gpurun.audit.causes import Cause, about, all_have
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Case, Kernel, KernelFault, distinct
 from gpurun.base.words import counted, first_line, listed
-from gpurun.worker.evidence import HIDES_TRITON
-from gpurun.worker.results import PASSES
+from gpurun.worker.messages.evidence import HIDES_TRITON
+from gpurun.worker.messages.results import PASSES
 
 
 def unlaunched(index: ReportIndex) -> Iterator[Cause]:
@@ -37,16 +37,16 @@ def unlaunched(index: ReportIndex) -> Iterator[Cause]:
 def unchecked(index: ReportIndex) -> Iterator[Cause]:
     if not any(case.passed_without for case in index.report.cases):
         return
-    launchers = _launchers(index, str)
+    launchers, cases = _launchers(index, str), index.report.cases
     for kernel in _judged(index):
-        group = [
-            n for n in launchers[kernel.id] if index.report.cases[n].outcome in PASSES or index.report.cases[n].failed
-        ]
-        if all(kernel.id in case.passed_without for case in index.at(group)) and index.where(bool, group[:1]):
+        ran = [n for n in launchers[kernel.id] if cases[n].outcome in PASSES or cases[n].failed]
+        group = [n for n in ran if not cases[n].fails_unchanged]
+        if all(kernel.id in cases[n].passed_without for n in group) and index.where(bool, group[:1]):
             tests = listed(dict.fromkeys(case.name for case in index.at(group)), 3)
+            untried = f" {len(ran) - len(group):,} more could not be tried." * (len(ran) > len(group))
             message = (
                 f"With {kernel.name} replaced by an empty kernel, every case that launches it still passes"
-                f"{_under_selection(index)}: {len(group):,} of {tests}."
+                f"{_under_selection(index)}: {len(group):,} of {tests}.{untried}"
                 " Its result is never compared, or only with itself, or the tolerance is too loose."
             )
             cause = about(index, group, message, (kernel.file, kernel.line))

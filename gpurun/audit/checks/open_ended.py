@@ -9,7 +9,7 @@ from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import RAN, Case
 from gpurun.base.words import listed
 from gpurun.hardware import features
-from gpurun.worker.evidence import Instruction
+from gpurun.worker.messages.evidence import Instruction
 
 _MOST_NAMES = 5
 

@@ -7,7 +7,7 @@ from gpurun.audit.causes import Cause, Group, about, all_have
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import RAN, Case, CaselessFlaw, distinct
 from gpurun.base.words import counted
-from gpurun.worker.results import Flaw
+from gpurun.worker.messages.results import Flaw
 
 _MOST_MESSAGES = 4
 _ADVICE = {

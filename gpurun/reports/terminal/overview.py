@@ -60,9 +60,9 @@ class Overview:
     def _grids(self) -> list[Grid]:
         report, several = self._report, len(self._report.machines) > 1
         suites = tables.suites_by_machine(report)
-        grids = [suites] if (several and not report.is_where) or len(suites.rows) > 1 else []
-        grids = tables.pictures(report) + grids if report.is_where else grids + tables.pictures(report)
-        if not several and not report.is_where:
+        grids = [suites] if (several and report.mode.judge != "nobody") or len(suites.rows) > 1 else []
+        grids = tables.pictures(report) + grids if report.mode.judge == "nobody" else grids + tables.pictures(report)
+        if not several and report.mode.judge != "nobody":
             troubled = {case.suite for case in report.cases if case.is_red}
             names = sorted(filter(report.suites.__contains__, suites.rows), key=lambda name: name not in troubled)
             grids += filter(None, (tables.axes_grid(report, name) for name in names[:_SUITES_WITH_A_GRID]))

@@ -18,7 +18,7 @@ _LINES = 100
 def show(screen: Screen, report: Report, *, verbose: bool = False, saved: Callable[[], str | None]) -> None:
     """`saved` is asked only if something is left out. It gives the path of a file that has the whole report."""
     overview, kinds = Overview(report), triage.by_kind(triage.by_urgency(report))
-    grids_are_the_answer = report.is_where or report.is_plan
+    grids_are_the_answer = report.mode.judge == "nobody" or report.mode.cases == "planned"
 
     def body(out: Printer) -> None:
         if grids_are_the_answer:
@@ -68,7 +68,7 @@ def _show_ending(screen: Screen, report: Report) -> None:
         screen.line()
     for note in text.notes(report):
         screen.prose(note, style=STYLES["warning"] if note.startswith("Warning") else "dim")
-    if report.is_simulation:
+    if report.mode.cases == "simulated":
         screen.prose(text.SIMULATION, style="yellow")
     for problem in report.problems:
         screen.prose(f"Incomplete: {problem}", style=STYLES["error"])

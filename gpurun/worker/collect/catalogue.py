@@ -1,7 +1,5 @@
 """Names the collected cases, and describes them as plain data."""
 
-from __future__ import annotations
-
 import collections
 import itertools
 import os
@@ -10,11 +8,12 @@ from typing import Any
 
 import pytest
 
-from .. import paths, pytest_compat
-from ..job import Describe
-from ..results import Found, Function, Item
+from ..files import paths
+from ..messages.job import Describe
+from ..messages.results import Found, Function, Item
+from ..messages.serialize import ADDRESS, serialize
+from ..patches import pytest_compat
 from ..review.review import Review
-from ..serialize import ADDRESS, serialize
 from .collection import Collection
 
 _CHUNK = 1000
@@ -41,8 +40,8 @@ class Catalogue:
         self._name_all(self._listed([*session.items, *deselected.values()]))
 
     @property
-    def selected(self) -> Iterator[pytest.Item]:
-        return (item for item in self.items.values() if id(item) not in self._left_out)
+    def selected(self) -> dict[str, pytest.Item]:
+        return {key: item for key, item in self.items.items() if id(item) not in self._left_out}
 
     def take_added(self) -> list[Found]:
         """The cases that a test or a hook has added to the session since the last call."""
@@ -84,12 +83,14 @@ class Catalogue:
 
     def _name_all(self, items: list[pytest.Item]) -> None:
         stems = [ADDRESS.sub("0x", nodeid(item)) for item in items]
-        counts = collections.Counter(stem for stem, _ in set(zip(stems, map(_position, items))))
+        counts = collections.Counter(stem for stem, _ in set(zip(stems, map(_position, items), strict=False)))
         # Where addresses were all that differed, the positions of the parameters hold whatever shuffles them.
-        keys = [stem if counts[stem] == 1 else f"{stem}#{_position(item)}" for stem, item in zip(stems, items)]
+        keys = [
+            stem if counts[stem] == 1 else f"{stem}#{_position(item)}" for stem, item in zip(stems, items, strict=False)
+        ]
         if len(set(keys)) < len(keys) or not self.items.keys().isdisjoint(keys):
             keys = self._numbered(keys, items)
-        self.items.update(zip(keys, items))
+        self.items.update(zip(keys, items, strict=False))
 
     def _numbered(self, keys: list[str], items: list[pytest.Item]) -> list[str]:
         """pytest runs both of two items with one node id, such as a module's doctest and a test named after it."""

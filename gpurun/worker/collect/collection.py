@@ -1,7 +1,5 @@
 """Steers pytest's collection, so that one bad file costs that file and no other."""
 
-from __future__ import annotations
-
 import types
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -9,13 +7,13 @@ from typing import Any
 
 import pytest
 
-from .. import paths, pytest_compat
-from ..evidence import Evidence
-from ..execute import outcomes
-from ..job import RunAfter
-from ..link import Link
-from ..protocol import Collecting
-from ..results import Result, Uncollected
+from ..files import paths
+from ..messages.evidence import Evidence
+from ..messages.protocol import Collecting
+from ..messages.results import Result, Uncollected
+from ..patches import pytest_compat
+from ..process.link import Link
+from ..reporting import outcomes
 from . import entries
 
 
@@ -26,9 +24,14 @@ class Collection:
         self._stack: list[str] = []
         self.entries = [entries.read(text) for text in link.job.tests.entries]
         self.files: dict[str, None] = {}
-        self.uncollected = list(link.job.tests.avoid)
+        self.records: list[Uncollected] = []
+        self.is_also_wanted: Callable[[str], bool] = lambda file: False
         self.examine_error: Callable[[BaseException], Evidence | None] = lambda error: None
         self.deselected: list[pytest.Item] = []
+
+    @property
+    def uncollected(self) -> list[str]:
+        return [*self._link.job.tests.avoid, *(record.path for record in self.records)]
 
     @property
     def arguments(self) -> list[str]:
@@ -69,8 +72,7 @@ class Collection:
         path, job = str(collector.path), self._link.job
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
         wanted = job.tests.only is None or paths.contains(job.tests.only, path)
-        if after := job.settings.find(RunAfter):
-            wanted = wanted or after.files is None or paths.shown(path) in after.files
+        wanted = wanted or self.is_also_wanted(paths.shown(path))
         if is_file and wanted:
             self.files[path] = None
         # Folders are always listed: pytest gives up if it cannot reach a path that it was given.
@@ -114,8 +116,8 @@ class Collection:
     def _record(self, nodeid: str, path: str, result: Result, error: BaseException | None) -> None:
         if error:
             result.evidence.add(self.examine_error(error))
-        self.uncollected.append(path)
-        self._link.send(Uncollected(nodeid, path, result))
+        self.records.append(Uncollected(nodeid, path, result))
+        self._link.send(self.records[-1])
 
     def _enter(self, path: str) -> None:
         self._stack.append(path)

@@ -1,7 +1,5 @@
 """The `tests` of a suite: paths, globs, module names and node ids."""
 
-from __future__ import annotations
-
 import glob
 import importlib.util
 import itertools
@@ -10,7 +8,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import paths
+from ..files import paths
 
 _SAMPLE = 50
 

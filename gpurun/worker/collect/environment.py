@@ -1,7 +1,5 @@
 """The packages and variables that a matrix's expressions ask about, as the tests see them."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import importlib.util
 import os

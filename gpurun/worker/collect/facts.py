@@ -1,14 +1,11 @@
 """What the supervisor needs to know of a collection, besides its cases."""
 
-from __future__ import annotations
-
 import pytest
 
-from .. import sources
-from ..execute import coverage
-from ..job import Describe
-from ..reporting import hooks
-from ..results import Facts
+from ..messages.job import Describe
+from ..messages.results import Facts
+from ..process import loaded_modules
+from ..reporting import coverage, hooks
 from . import environment
 from .catalogue import Catalogue
 
@@ -16,7 +13,7 @@ from .catalogue import Catalogue
 def gather(facts: Facts, asked: Describe, catalogue: Catalogue, files: list[str], config: pytest.Config) -> None:
     facts.entries = list(catalogue.entries)
     facts.files = files
-    facts.sources = [*files, *(sources.Sources().new() or ()), *sources.package_folders()]
+    facts.sources = [*files, *(loaded_modules.Sources().new() or ()), *loaded_modules.package_folders()]
     facts.sources += [str(config.inipath)] if config.inipath else []
     facts.constants = catalogue.constants(asked.constants)
     facts.packages = environment.packages(asked.packages)

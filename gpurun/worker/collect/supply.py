@@ -1,13 +1,11 @@
 """Parametrizes a test with an axis's values where it takes that argument and nothing provides it."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .. import pytest_compat
+from ..patches import pytest_compat
 
 _SCOPES = ("function", "class", "module", "package", "session")
 

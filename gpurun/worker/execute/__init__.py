@@ -1,1 +1,1 @@
-"""Runs the cases, and turns pytest's reports into results."""
+"""Runs the cases, under the eyes of the probes."""

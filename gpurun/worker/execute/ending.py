@@ -1,18 +1,18 @@
 """Tells a session that pytest would fail for a reason of its own from one in which only cases failed."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Generator
 
 import pytest
 
-from .. import paths, streams
-from ..guards import guard_location
-from ..link import Link
-from ..results import Result, bounded
-from . import outcomes, overrides
+from ..files import paths
+from ..messages.results import Result, bounded
+from ..process import streams
+from ..process.link import Link
+from ..reporting import outcomes
+from ..source import sites
+from . import overrides
 
 _MOST_OUTPUT = 3000
 
@@ -20,12 +20,12 @@ _MOST_OUTPUT = 3000
 class _Assignments:
     """Stands for an attribute of pytest's session, and remembers which line of the suite last made it non-zero."""
 
-    def __init__(self, name: str, ending: Ending) -> None:
+    def __init__(self, name: str, ending: "Ending") -> None:
         self._name, self._ending = name, ending
 
     def __set__(self, session: pytest.Session, value: object) -> None:
         vars(session)[self._name] = value  # with no __get__ here, Python reads it from there
-        if value and (site := next(guard_location.callers(), None)):
+        if value and (site := next(sites.callers(), None)):
             self._ending.set_at = paths.shown(site.path), site.line
 
 

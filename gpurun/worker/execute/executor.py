@@ -1,20 +1,19 @@
 """Runs the cases that the supervisor hands out, in the order given."""
 
-from __future__ import annotations
-
 import collections
 import os
+from collections.abc import Callable
 from time import monotonic
 from typing import Any, NamedTuple
 
 import pytest
 
-from .. import pytest_compat
 from ..collect.catalogue import Catalogue
-from ..job import RunAfter, Simulate
-from ..link import Link
-from ..protocol import Finished, RunCases, Started, Want
-from ..results import FAILURES, Result
+from ..messages.job import Simulate
+from ..messages.protocol import Finished, RunCases, Started, Want
+from ..messages.results import FAILURES, Result
+from ..patches import pytest_compat
+from ..process.link import Link
 from .observer import Observer
 
 
@@ -42,7 +41,8 @@ class Executor:
         self._chosen = False  # whether the head of the queue is settled as the next case
         self._kept_for: pytest.Item | None = None  # the case for which wider fixtures are still up
         self._watching_hooks = False
-        self._earlier = (link.job.settings.find(RunAfter) or RunAfter(None)).keys
+        self.earlier: list[str] = []  # the keys of cases to run first, for the sake of what they leave behind
+        self.without_an_item: Callable[[], Result | None] = lambda: None  # the answer to a key that names none
         self.ended_by: BaseException | None = None  # in a case
 
     def run(self, order: object) -> None:
@@ -52,7 +52,7 @@ class Executor:
             key, item = self._turn.key, self._items.get(self._turn.key)
             self._link.send(Started(key))
             try:
-                result = self._run(item) if item else None
+                result = self._run(item) if item else self.without_an_item()
             except BaseException as error:
                 # The session is over for pytest. The run is not: another worker takes the rest.
                 self.ended_by = error
@@ -69,7 +69,7 @@ class Executor:
 
     def _tell_of_added_cases(self) -> bool:
         """Returns whether the case has added any to the session."""
-        if self._link.is_inherited or self._link.job.is_throwaway:
+        if self._link.is_inherited or self._link.job.change:
             return False
         if added := self._catalogue.take_added():
             self._link.send(*added)
@@ -91,7 +91,7 @@ class Executor:
         if self._simulated and (foreseen := self._observer.foresee(item)):
             self._kept_for = item  # the case before it has left up what this one would have needed
             return foreseen
-        if self._earlier:
+        if self.earlier:
             self._run_earlier_cases(item)
         if self._alone and not (self._turn.keeps_fixtures or self._simulated):
             self._choose_next()
@@ -108,9 +108,8 @@ class Executor:
         return self._observer.finish(item)
 
     def _run_earlier_cases(self, item: pytest.Item) -> None:
-        """Only what they leave behind matters, so nothing is said of them."""
-        items, self._earlier = [self._items[key] for key in self._earlier if key in self._items], []
-        for one, following in zip(items, [*items[1:], item]):
+        items, self.earlier = [self._items[key] for key in self.earlier if key in self._items], []
+        for one, following in zip(items, [*items[1:], item], strict=False):
             self._observer.start(one)
             one.config.hook.pytest_runtest_protocol(item=one, nextitem=following)
             self._observer.finish(one)

@@ -1,7 +1,5 @@
 """A conftest's own `pytest_runtestloop` would run every case in every worker. It runs the worker's share instead."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import pytest

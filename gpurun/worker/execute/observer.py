@@ -1,7 +1,5 @@
 """Watches one attempt go through pytest, with the probes, and gives its result."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 from collections.abc import Generator
@@ -9,14 +7,14 @@ from typing import Any
 
 import pytest
 
-from .. import pytest_compat
-from ..job import Simulate
-from ..link import Link
+from ..messages.job import Simulate
+from ..messages.protocol import Began
+from ..messages.results import Result
+from ..patches import pytest_compat
 from ..probes.guard import GuardProbe, is_skip
 from ..probes.probe import Probe
-from ..protocol import Began
-from ..results import Result
-from . import outcomes
+from ..process.link import Link
+from ..reporting import outcomes
 
 _TO_BE_RUN_AGAIN = ("rerun", "retried")  # as pytest-rerunfailures and pytest-retry report a failure
 

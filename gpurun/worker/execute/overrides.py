@@ -1,7 +1,5 @@
 """The project's pytest options that gpurun takes over, and those that workers cannot share."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
@@ -10,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from .. import pytest_compat
-from ..link import Link
+from ..patches import pytest_compat
+from ..process.link import Link
 
 _TAKEN_OVER: dict[str, object] = {
     **dict.fromkeys(("numprocesses", "maxfail"), 0),

@@ -1,15 +1,12 @@
 """Turns a process that has paid for its imports into a source of workers."""
 
-from __future__ import annotations
-
 import os
 import warnings
-from collections.abc import Callable
 
-from .. import process_group, streams
-from ..job import Job
-from ..link import Link
-from ..protocol import MARKER, Exited, Fork, Order
+from ..messages.job import Job
+from ..messages.protocol import MARKER, Exited, Fork, Order
+from ..process import process_group, streams
+from ..process.link import Link
 from ..reporting import identity
 from . import inheritance
 
@@ -21,7 +18,7 @@ def fork() -> int:
         return os.fork()
 
 
-def serve(link: Link, prepare: Callable[[Job], object] = lambda job: None) -> Order | None:
+def serve(link: Link) -> Order | None:
     """Forks on request. Returns the first other order, or None in a new child."""
     children: dict[int, str] = {}
     while True:
@@ -30,7 +27,8 @@ def serve(link: Link, prepare: Callable[[Job], object] = lambda job: None) -> Or
         order = link.receive()
         if not isinstance(order, Fork):
             return order
-        prepare(order.job)
+        if change := order.job.change:
+            change.before_forking()
         restore = inheritance.before_fork()
         if pid := fork():
             children[pid] = order.job.name

@@ -1,7 +1,5 @@
 """Random generators in a fork. One that nobody seeded gets a seed of its own, and any other goes on where it was."""
 
-from __future__ import annotations
-
 import functools
 import gc
 import random
@@ -10,7 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from .. import imports, patching
+from ..patches import imports, patching
 
 _python_is_seeded = False
 _unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet()

@@ -1,7 +1,5 @@
 """Notes what a process does to itself before it is forked, so that each fork can be made like a fresh process."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import sys
@@ -11,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from .. import patching
+from ..patches import patching
 from . import generators
 
 temporary_files: dict[str, None] = {}  # the source files that made one

@@ -5,8 +5,6 @@ throwaway child asks the real torch instead, so the answers are the ones that th
 Each process that goes on to run cases first asks the same questions itself, and so is where pytest would be.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os
@@ -15,7 +13,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .. import cuda, imports, patching
+from ..patches import imports, patching
+from ..process import cuda
 from . import forking
 
 _QUERIES = ("is_available", "current_device", "get_device_capability", "get_device_name", "is_bf16_supported")

@@ -1,7 +1,5 @@
 """Decides whether a fork of this process would behave like a fresh one."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import glob
@@ -12,8 +10,9 @@ import stat
 import threading
 from pathlib import Path
 
-from .. import cuda, paths, streams, threads
-from ..link import Link
+from ..files import paths
+from ..process import cuda, streams, threads
+from ..process.link import Link
 from ..reporting import identity
 from . import forking, inheritance
 

@@ -1,14 +1,12 @@
 """Decides whether forks can share the session that pytest has begun."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 
 import pytest
 
-from .. import paths, pytest_compat
-from ..execute import coverage
-from ..reporting import hooks, identity
+from ..files import paths
+from ..patches import pytest_compat
+from ..reporting import coverage, hooks, identity
 from . import inheritance
 
 
@@ -17,7 +15,7 @@ def obstacle(config: pytest.Config, test_files: Container[str]) -> str | None:
         return "coverage is being measured"
     # What they end was begun once, and the first fork to finish would end it for all.
     for hook in ("pytest_sessionfinish", "pytest_unconfigure", "pytest_runtestloop"):
-        if source := next(filter(hooks.is_project_or_conftest, hooks.sources(config, hook)), None):
+        if source := next(filter(paths.is_the_suites, hooks.sources(config, hook)), None):
             return f"{paths.shown(source)} implements {hook}"
     # It would show when the hook runs. By then, the other workers could have collected too.
     for one in config.hook.pytest_collection_modifyitems.get_hookimpls():

@@ -1,99 +1,86 @@
 """Remembers where skip marks and unittest's decorators were written, which neither records."""
 
-from __future__ import annotations
-
 import contextlib
-import functools
 import itertools
 import sys
-import unittest
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import pytest
 
-from ..job import Lift
-from ..pytest_compat import Node, evaluate_condition
-from . import guard_location
-from .guard_location import Site
+from ..patches import patching
+from ..patches.pytest_compat import Node, evaluate_condition
+from ..source import sites
+from ..source.sites import Site
 
 _SKIPPING = ("skip", "skipif", "xfail")
 _MOST_CALLERS = 4
 _SITE, _PASSED = "_gpurun_site", "_gpurun_passed"
 # Of the current case, by message. Before Python 3.11, unittest tells pytest only that.
 unittest_skips: dict[str, BaseException] = {}
+lifted_class: tuple[str, int] | None = None  # the place of a decorator that is to skip nothing
 
 
-def install(lift: Lift | None, *, simulating: bool) -> None:
-    """pytest collects a skipped unittest class without its setUpClass, so that guard is lifted here."""
-    make_mark, add_marker, skip = pytest.Mark.__init__, Node.add_marker, unittest.skip
-
-    @functools.wraps(make_mark)
-    def noting_make_mark(mark: pytest.Mark, *args: Any, **kwargs: Any) -> None:
-        make_mark(mark, *args, **kwargs)
-        if mark.name in _SKIPPING:
-            vars(mark)[_SITE] = _Note()
-
-    @functools.wraps(add_marker)
-    def noting_add_marker(node: Node, marker: Any, append: bool = True) -> None:
-        add_marker(node, marker, append)
-        if (mark := node.own_markers[-1 if append else 0]).name in _SKIPPING:
-            vars(node).setdefault(_SITE, {})[id(mark)] = _Note()
-
-    @functools.wraps(skip)
-    def noting_skip(reason: Any) -> Any:
-        note, decorator = _Note(), skip(reason)
-
-        if lift and lift.form == "class" and note.site and (note.site.path, note.site.line) == (lift.path, lift.line):
-            return reason if callable(reason) else lambda test: test
-
-        def noted(test: Any) -> Any:
-            setattr(test, _SITE, note)
-            return test
-
-        return noted(decorator) if callable(reason) else lambda test: noted(decorator(test))
-
-    def noting_pass(real: Callable[..., Any]) -> Callable[..., Any]:
-        """skipIf and skipUnless leave no trace on a test that they let run."""
-
-        @functools.wraps(real)
-        def conditional(*args: Any, **kwargs: Any) -> Any:
-            note, decorator = _Note(), real(*args, **kwargs)
-
-            def noted(test: Any) -> Any:
-                with contextlib.suppress(AttributeError):
-                    setattr(test, _PASSED, (*getattr(test, _PASSED, ()), note))
-                return decorator(test)
-
-            return noted
-
-        return conditional
-
-    def noting_skip_test(error: unittest.SkipTest, *args: object) -> None:
-        Exception.__init__(error, *args)
-        unittest_skips[str(error)] = error
-
-    if sys.version_info < (3, 11):
-        _replace(unittest.SkipTest, "__init__", noting_skip_test)
+def install(*, simulating: bool) -> None:
+    patching.wrap("pytest:Mark.__init__", _make_mark)
+    patching.wrap(f"{Node.__module__}:Node.add_marker", _add_marker)
+    for module in ("unittest", "unittest.case"):  # skipIf and skipUnless call the second
+        patching.wrap(f"{module}:skip", _skip)
     for name in ("skipIf", "skipUnless") if simulating else ():
-        _replace(unittest, name, noting_pass(getattr(unittest, name)))
-    _replace(pytest.Mark, "__init__", noting_make_mark)
-    _replace(Node, "add_marker", noting_add_marker)
-    _replace(unittest, "skip", noting_skip)
-    _replace(unittest.case, "skip", noting_skip)  # the one that skipIf and skipUnless call
+        patching.wrap(f"unittest:{name}", _skip_on_condition)
+    if sys.version_info < (3, 11):
+        patching.wrap("unittest:SkipTest.__init__", _make_skip_error)
 
 
-_replace: Callable[[object, str, object], None] = setattr
+def _make_mark(real: Callable[..., None], mark: pytest.Mark, /, *args: Any, **kwargs: Any) -> None:
+    real(mark, *args, **kwargs)
+    if mark.name in _SKIPPING:
+        vars(mark)[_SITE] = _Note()
+
+
+def _add_marker(real: Callable[..., None], node: Node, /, marker: Any, append: bool = True) -> None:
+    real(node, marker, append)
+    if (mark := node.own_markers[-1 if append else 0]).name in _SKIPPING:
+        vars(node).setdefault(_SITE, {})[id(mark)] = _Note()
+
+
+def _skip(real: Callable[[Any], Any], /, reason: Any) -> Any:
+    note, decorator = _Note(), real(reason)
+    if note.site and (note.site.path, note.site.line) == lifted_class:
+        return reason if callable(reason) else lambda test: test
+
+    def noted(test: Any) -> Any:
+        setattr(test, _SITE, note)
+        return test
+
+    return noted(decorator) if callable(reason) else lambda test: noted(decorator(test))
+
+
+def _skip_on_condition(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """It would leave no trace on a test that it lets run."""
+    note, decorator = _Note(), real(*args, **kwargs)
+
+    def noted(test: Any) -> Any:
+        with contextlib.suppress(AttributeError):
+            setattr(test, _PASSED, (*getattr(test, _PASSED, ()), note))
+        return decorator(test)
+
+    return noted
+
+
+def _make_skip_error(real: Callable[..., None], error: BaseException, /, *args: object) -> None:
+    real(error, *args)
+    unittest_skips[str(error)] = error
 
 
 class _Note:
     """Holds a site without making what carries it impossible to copy or pickle."""
 
     def __init__(self) -> None:
-        self.stack = list(itertools.islice(guard_location.callers(), _MOST_CALLERS))
+        self.stack = list(itertools.islice(sites.callers(), _MOST_CALLERS))
         self.site = next(iter(self.stack), None)
 
-    def __deepcopy__(self, memo: object) -> _Note:
+    def __deepcopy__(self, memo: object) -> "_Note":
         return self
 
     def __reduce__(self) -> tuple[type, tuple[()]]:

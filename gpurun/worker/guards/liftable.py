@@ -1,7 +1,5 @@
 """Whether a test would still check anything with its guard gone. If not, its pass would be an artefact."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import re
@@ -10,11 +8,11 @@ from types import CodeType
 
 import pytest
 
-from .. import syntax
-from ..evidence import NO_CHALLENGE, Form
-from ..review.check_names import does_work, has_checks
-from ..review.functions import written_function
-from .guard_location import Site
+from ..messages.evidence import NO_CHALLENGE, Form
+from ..source import syntax
+from ..source.check_names import does_work, has_checks
+from ..source.functions import written_function
+from ..source.sites import Site
 
 
 def objection(form: Form, stack: list[Site], item: pytest.Item | None) -> str | None:

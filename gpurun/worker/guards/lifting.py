@@ -1,27 +1,28 @@
 """Lifts one guard, in memory. The process is thrown away afterwards, so nothing is put back."""
 
-from __future__ import annotations
-
 import ast
 import builtins
+import copy
 import functools
-import gc
 import os
 import sys
 import unittest
 from collections.abc import Callable, Generator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import CodeType, FunctionType
-from typing import Any
+from types import CodeType
+from typing import Any, TypeVar
 
 import pytest
 
-from .. import imports, syntax
-from ..job import Job, Lift
-from ..recompile import nested, only_around, signature
-from . import declared, guard_location, switches
+from ..messages.evidence import Form
+from ..patches import imports
+from ..patches.bytecode import nested, signature
+from ..source import sites, syntax
+from ..source.code import functions_in
+from . import declared, switches
 
 _GATE = "__gpurun_gate__"
+Scope = TypeVar("Scope", ast.Module, ast.ClassDef)
 
 
 class _Gate:
@@ -29,11 +30,11 @@ class _Gate:
 
     def __init__(self) -> None:
         self.reached = False
-        self.listener: Callable[[], None] = lambda: None
+        self.listener: Callable[[], object] = lambda: None
 
     def __call__(self) -> bool:
         """Whether to skip after all. A helper may hold both this guard and one that waits to be asked for."""
-        if switches.are_read(guard_location.callers()):
+        if switches.are_read(sites.callers()):
             return True
         self.reached = True
         self.listener()
@@ -43,7 +44,7 @@ class _Gate:
 _gate = _Gate()
 
 
-def before_passing(action: Callable[[], None]) -> None:
+def before_passing(action: Callable[[], object]) -> None:
     """For a guard that is met as its file is imported."""
     _gate.listener = action
 
@@ -66,22 +67,16 @@ def _put_behind_gate(tree: ast.Module, line: int) -> None:
     step.block[step.block.index(step.node)] = ast.fix_missing_locations(ast.copy_location(gated, step.node))
 
 
-@functools.cache
-def _functions_in(path: str) -> list[FunctionType]:
-    return [one for one in gc.get_objects() if type(one) is FunctionType and one.__code__.co_filename == path]
+def prepare(form: Form, path: str) -> None:
+    """Does the slow part."""
+    if form == "statement":
+        syntax.tree(path)
+        functions_in(path)
 
 
-def prepare(job: Job) -> None:
-    """Does the slow part once in the template, instead of in each fork."""
-    lift = job.settings.find(Lift)
-    if lift and lift.form == "statement":
-        syntax.tree(lift.path)
-        _functions_in(lift.path)
-
-
-def lift_on_import(lift: Lift) -> None:
-    path, line = lift.path, lift.line
-    if lift.form != "statement":
+def lift_on_import(form: Form, path: str, line: int) -> None:
+    declared.lifted_class = (path, line) if form == "class" else None
+    if form != "statement":
         return
 
     class LiftingLoader(SourceFileLoader):
@@ -99,10 +94,33 @@ def lift_on_import(lift: Lift) -> None:
 
 
 def _lift_statement(path: str, line: int) -> None:
-    module = _compile_without(only_around(syntax.tree(path), line), path, line)
+    module = _compile_without(_narrowed(syntax.tree(path), line), path, line)
     lifted = {signature(code): code for code in nested(module) if _is_lifted(code)}
-    for function in _functions_in(path):
+    for function in functions_in(path):
         function.__code__ = lifted.get(signature(function.__code__), function.__code__)
+
+
+def _narrowed(tree: ast.Module, line: int) -> ast.Module:
+    """A copy with only what holds the line. Imports stay, since a call on an imported name compiles differently."""
+    narrow = _only_around(tree, line)
+    narrow.body[:0] = _imports(tree)
+    return narrow
+
+
+@functools.lru_cache(maxsize=16)
+def _imports(tree: ast.Module) -> list[ast.stmt]:
+    return [node for node in syntax.statements(tree) if isinstance(node, (ast.Import, ast.ImportFrom))]
+
+
+def _only_around(scope: Scope, line: int) -> Scope:
+    narrow = copy.copy(scope)
+    narrow.body = []
+    for node in (node for node in scope.body if line in syntax.span(node)):
+        if isinstance(node, ast.ClassDef) and any(line in syntax.span(member) for member in node.body):
+            narrow.body.append(_only_around(node, line))
+        else:
+            narrow.body.append(copy.deepcopy(node))
+    return narrow
 
 
 def _lift_decorator(carrier: Any) -> None:
@@ -123,14 +141,14 @@ def _lift_decorator(carrier: Any) -> None:
 
 
 class LiftedGuard:
-    """The intervention of a challenge, as a pytest plugin."""
+    """A pytest plugin."""
 
-    def __init__(self, lift: Lift) -> None:
-        self._form = lift.form
-        if lift.form == "statement":
-            _lift_statement(lift.path, lift.line)
-            lift_on_import(lift)
-        self.precedes_the_case = _gate.reached or lift.form != "statement"
+    def __init__(self, form: Form, path: str, line: int) -> None:
+        self._form = form
+        if form == "statement":
+            _lift_statement(path, line)
+            lift_on_import(form, path, line)
+        self.precedes_the_case = _gate.reached or form != "statement"
 
     def on_reached(self, listener: Callable[[], None]) -> None:
         _gate.listener = listener

@@ -1,17 +1,17 @@
 """The options and variables that a guard reads. Such a guard waits to be asked for, and is never lifted."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import pytest
 
-from .. import code, paths, pytest_compat, reads, syntax
-from ..evidence import WAITS, GuardTrace
-from ..simulation import influences, tracing
-from .guard_location import Site
+from ..files import paths
+from ..messages.evidence import WAITS, GuardTrace
+from ..patches import pytest_compat
+from ..process import reads
+from ..source import code, influences, syntax, tracing
+from ..source.sites import Site
 
 _GUARDS = ("skip", "skipif", "skipIf", "skipUnless", "skipTest", "SkipTest", "xfail", "parametrize", "param")
 
@@ -44,7 +44,7 @@ def are_read(stack: Iterable[Site]) -> bool:
 
 def _at(site: Site) -> list[str]:
     """A library that only calls the test, as hypothesis does, has no say in its guards."""
-    if not paths.is_the_projects(site.path) and "test" not in paths.shown(site.path):
+    if not paths.may_hold_guards(site.path):
         return []
     if (place := (site.path, site.line)) not in _by_place:
         found = influences.NONE.union(*(tracing.of(site, node) for node in _deciding(site)))

@@ -1,7 +1,5 @@
 """Traces a skip back to its guard: the line, the condition and the values that it read."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import os
@@ -9,12 +7,12 @@ import unittest
 
 import pytest
 
-from .. import paths, syntax
-from ..evidence import Form, GuardTrace
-from ..results import bounded
-from ..review import functions
-from . import declared, guard_location, liftable, origins, switches
-from .guard_location import Site
+from ..files import paths
+from ..messages.evidence import Form, GuardTrace
+from ..messages.results import bounded
+from ..source import functions, sites, syntax
+from ..source.sites import Site
+from . import declared, earlier_lines, liftable, switches
 
 
 def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> GuardTrace:
@@ -29,7 +27,7 @@ def trace(message: str, error: BaseException | None, item: pytest.Item | None) -
 
 def _trace(message: str, error: BaseException | None, item: pytest.Item | None) -> tuple[GuardTrace, list[Site]]:
     """With each place that had a part in it."""
-    stack = guard_location.raised_at(error) if error else []
+    stack = sites.raised_at(error) if error else []
     carrier = item and declared.decorated(item)
     if error and stack:
         return _from_stack(message, error, list(stack), item), stack + declared.stack_of(carrier)
@@ -51,7 +49,7 @@ def of_mark(firing: declared.FiringMark, item: pytest.Item) -> GuardTrace:
 
 def original(error: BaseException | None) -> BaseException | None:
     """pytest raises a skip of its own while it handles unittest's."""
-    if error and not any(map(guard_location.is_the_suites, reversed(guard_location.steps_of(error)))):
+    if error and not any(map(sites.is_the_suites, reversed(sites.steps_of(error)))):
         handled = error.__context__ or declared.unittest_skips.get(getattr(error, "msg", ""))
         return handled if isinstance(handled, unittest.SkipTest) else error
     return error
@@ -59,7 +57,7 @@ def original(error: BaseException | None) -> BaseException | None:
 
 def raiser(error: BaseException) -> str:
     """The function that raised it. Older pytests call skip() from importorskip()."""
-    names = [step.tb_frame.f_code.co_name for step in guard_location.steps_of(error)[-2:]]
+    names = [step.tb_frame.f_code.co_name for step in sites.steps_of(error)[-2:]]
     return "importorskip" if "importorskip" in names else names[-1] if names else ""
 
 
@@ -124,7 +122,7 @@ def _reading(path: str, line: int, form: Form) -> tuple[ast.expr | None, str | N
         return (
             test,
             ast.unparse(test),
-            syntax.excerpt(path, min(test.lineno, line), line, origins.lines(path, line, test)),
+            syntax.excerpt(path, min(test.lineno, line), line, earlier_lines.lines(path, line, test)),
         )
     if handler := syntax.handler(steps):
         caught = f"except {ast.unparse(handler.type)}" if handler.type else "except"

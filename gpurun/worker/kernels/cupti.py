@@ -1,7 +1,5 @@
 """Names every launch that reaches the CUDA driver, through CUPTI's callbacks. It can also drop some."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import glob
@@ -12,8 +10,8 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import patching
-from ..evidence import Unseen
+from ..messages.evidence import Unseen
+from ..patches import patching
 from . import symbols
 
 _DRIVER_API, _ENTER, _TAKEN = 1, 0, 39

@@ -1,12 +1,10 @@
 """Puts a worker under compute-sanitizer. The worker does that itself, so that it works under any launcher."""
 
-from __future__ import annotations
-
 import os
 import sys
 
-from ..job import Job, Sanitize
-from ..link import file_of, rank_and_size
+from ..messages.job import Job, Sanitize
+from ..process.link import file_of, rank_and_size
 
 LOG = "sanitizer"
 _INSIDE = "--sanitized"

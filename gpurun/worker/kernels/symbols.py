@@ -1,7 +1,5 @@
 """A kernel's symbol as a person would write it."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 

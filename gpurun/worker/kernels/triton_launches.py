@@ -1,23 +1,20 @@
 """Names the kernels that Triton launches, on a GPU or in its interpreter. It can also drop one."""
 
-from __future__ import annotations
-
 import functools
-import inspect
 import os
 from collections.abc import Callable
-from types import CodeType
 from typing import Any
 
-from .. import patching, paths
-from ..evidence import TritonKernel
-from ..job import DropKernel
+from ..files import paths
+from ..messages.evidence import TritonKernel
+from ..patches import patching
+from ..source.code import unwrapped
 
 
 class TritonLaunches:
     def __init__(self) -> None:
         self.kernels: set[TritonKernel] = set()
-        self.to_drop: DropKernel | None = None
+        self.to_drop: set[tuple[str, str]] = set()  # by name and file
         self.dropped = False
         patching.wrap("triton.runtime.jit:JITFunction.run", self._run)
         patching.wrap("triton.runtime.interpreter:GridExecutor.__call__", self._interpret)
@@ -37,20 +34,13 @@ class TritonLaunches:
         if options.get("warmup"):  # which only compiles
             return False
         self.kernels.add(kernel := identify(function))
-        drops = bool(self.to_drop and kernel.name == self.to_drop.name and kernel.file in self.to_drop.files)
+        drops = (kernel.name, kernel.file) in self.to_drop
         self.dropped |= drops
         return drops
 
 
-def code_of(function: Any) -> CodeType:
-    """Under Triton's decorators."""
-    while not inspect.isfunction(function):
-        function = function.fn
-    return function.__code__
-
-
 def identify(function: Any) -> TritonKernel:
-    code = code_of(function)
+    code = unwrapped(function).__code__
     return _kernel(code.co_name, code.co_filename)
 
 

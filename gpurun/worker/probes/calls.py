@@ -1,7 +1,5 @@
 """Notices which of the functions that [[calls]] rules name are entered during a case's call phase."""
 
-from __future__ import annotations
-
 import contextlib
 import difflib
 import importlib
@@ -14,10 +12,10 @@ from typing import Any
 
 import pytest
 
-from .. import monitoring
-from ..code import WRAPPED, layers
-from ..evidence import Calls
-from ..results import Facts, Result
+from ..messages.evidence import Calls
+from ..messages.results import Facts, Result
+from ..patches import monitoring
+from ..source.code import layers, unwrapped
 from .probe import Probe
 
 
@@ -80,17 +78,8 @@ def _find(target: str) -> CodeType:
             near = difflib.get_close_matches(name, dir(owner), n=1)
             raise LookupError(f"there is no {name!r} there." + (f" Did you mean {near[0]!r}?" if near else ""))
     functions = [one for one in layers(found) if inspect.isfunction(one)]
-    if inspect.isclass(found) or not functions:
-        raise LookupError(f"it is a {type(found).__name__}, not a Python function. Name one that calls it.")
     # Decorated functions share their wrapper's code, so watch the one that was written under this name.
-    return next((f.__code__ for f in reversed(functions) if f.__code__.co_name == name), None) or _innermost(found)
-
-
-def _innermost(value: Any) -> CodeType:
-    """For an alias, whose code has another name."""
-    wrapped = (getattr(value, name, None) for name in WRAPPED)
-    if inner := next(filter(callable, wrapped), None):
-        return _innermost(inner)
-    if not inspect.isfunction(value):
-        raise LookupError(f"it is a {type(value).__name__}, not a Python function. Name one that calls it.")
-    return value.__code__
+    written = next((one for one in reversed(functions) if one.__code__.co_name == name), None) or unwrapped(found)
+    if inspect.isclass(found) or not written:
+        raise LookupError(f"it is a {type(found).__name__}, not a Python function. Name one that calls it.")
+    return written.__code__

@@ -1,16 +1,14 @@
 """Whether a case that passed without its guard checked anything."""
 
-from __future__ import annotations
-
 import sys
 import traceback
 from collections.abc import Sequence
 
 import pytest
 
-from ..evidence import Inconclusive, Unchecked
 from ..guards.lifting import LiftedGuard
-from ..results import PASSES, Result
+from ..messages.evidence import Inconclusive, Unchecked
+from ..messages.results import PASSES, Result
 from ..review import checks
 from .checks import CheckProbe
 from .probe import Probe
@@ -20,6 +18,7 @@ class ChallengeProbe(Probe):
     def __init__(self, guard: LiftedGuard, follower: CheckProbe) -> None:
         self._guard, self._follower = guard, follower
         self._reached = self._checked_before = False
+        follower.follows_all = True
         guard.on_reached(self._on_reached)
 
     def start(self, item: pytest.Item) -> None:

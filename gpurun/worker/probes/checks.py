@@ -1,7 +1,5 @@
 """Whether a case that passed completed any of its checks."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import functools
@@ -11,18 +9,20 @@ from typing import get_args
 
 import pytest
 
-from .. import children, paths, syntax
-from ..code import Callee
-from ..evidence import Detour, Unchecked
-from ..flags.board import FlagBoard, Flagged
-from ..flags.child_bodies import ChildBodies
-from ..flags.watching import Watch
-from ..job import Job, Lift
-from ..link import Link
-from ..protocol import RunCases
-from ..results import PASSES, Result
-from ..review import checks, functions
-from ..review.functions import Body
+from ..check_tracking.board import FlagBoard, Flagged
+from ..check_tracking.child_bodies import ChildBodies
+from ..check_tracking.watching import Watch
+from ..files import paths
+from ..messages.evidence import Detour, Unchecked
+from ..messages.job import Job
+from ..messages.protocol import RunCases
+from ..messages.results import PASSES, Result
+from ..process import children
+from ..process.link import Link
+from ..review import checks
+from ..source import functions, syntax
+from ..source.code import Callee
+from ..source.functions import Body
 from .probe import Probe
 
 _COMPILES = re.compile(r"compile|jit|script|dynamo|optimize|trace")
@@ -39,10 +39,10 @@ class CheckProbe(Probe):
         self.body: Body | None = None
         self.flagged: list[Flagged] | None = None  # None unless this case is being followed
         self._watch: Watch | None = None
+        self.follows_all = False  # tests, and to their ends
         children.watch()
 
     def begin(self, job: Job, order: RunCases) -> None:
-        self._is_lifted = bool(job.settings.find(Lift))
         self.board, self._child_bodies = FlagBoard(), ChildBodies(self._link.path("bodies"))
 
     def start(self, item: pytest.Item) -> None:
@@ -59,7 +59,7 @@ class CheckProbe(Probe):
     def _prepare(self, body: Body) -> list[Flagged] | None:
         if not body.callee:
             return []
-        if not (body.wrapped or _is_deferred(body) or self._is_lifted or _may_miss_its_checks(body.callee)):
+        if not (body.wrapped or _is_deferred(body) or self.follows_all or _may_miss_its_checks(body.callee)):
             return None
         if any(_COMPILES.search(ast.unparse(getattr(one, "func", one))) for one in body.node.decorator_list):
             return None
@@ -76,7 +76,7 @@ class CheckProbe(Probe):
 
     def _settling(self, flagged: list[Flagged]) -> set[int]:
         """The flags after which nothing could make this a pass that checked nothing."""
-        if self._is_lifted or not flagged:  # what comes before the lifted guard may not count
+        if self.follows_all or not flagged:  # what comes before the lifted guard may not count
             return set()
         if not _may_miss_its_checks(flagged[0].callee):
             return {flagged[0].flags.began}

@@ -1,7 +1,5 @@
 """A child process that died of an exception, where nobody asked how it had ended."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess
@@ -12,13 +10,14 @@ from typing import Any
 
 import pytest
 
-from .. import children, imports, patching
-from ..evidence import ChildError
-from ..job import Job
-from ..link import Link
-from ..protocol import RunCases
-from ..recompile import following_instructions
-from ..results import PASSES, Result, bounded, clipped
+from ..messages.evidence import ChildError
+from ..messages.job import Job
+from ..messages.protocol import RunCases
+from ..messages.results import PASSES, Result, bounded, clipped
+from ..patches import imports, patching
+from ..patches.bytecode import following_instructions
+from ..process import children
+from ..process.link import Link
 from .probe import Probe
 
 _UNCAUGHT = 1  # Python's exit code after an exception

@@ -1,16 +1,14 @@
 """Whether a case that went wrong ran out of GPU memory, or left the CUDA context unusable."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Sequence
 
 import pytest
 
-from .. import cuda
-from ..evidence import CudaTrouble
 from ..guards import trace
-from ..results import FAILURES, Result
+from ..messages.evidence import CudaTrouble
+from ..messages.results import FAILURES, Result
+from ..process import cuda
 from .guard import is_skip
 from .probe import Probe
 

@@ -1,16 +1,14 @@
 """The guard that skipped a case."""
 
-from __future__ import annotations
-
 import traceback
 from collections.abc import Sequence
 
 import pytest
 
-from ..evidence import NO_CHALLENGE, GuardTrace
-from ..execute import outcomes
 from ..guards import declared, trace
-from ..results import PASSES, Result
+from ..messages.evidence import NO_CHALLENGE, GuardTrace
+from ..messages.results import PASSES, Result
+from ..reporting import outcomes
 from .probe import Probe
 
 

@@ -1,16 +1,14 @@
 """What a case has read that no earlier case of its process had."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pytest
 
-from .. import children, reads
-from ..evidence import Inputs
-from ..job import Job
-from ..protocol import RunCases
-from ..results import Facts, Result
+from ..messages.evidence import Inputs
+from ..messages.job import Job
+from ..messages.protocol import RunCases
+from ..messages.results import Facts, Result
+from ..process import children, reads
 from .probe import Probe
 
 

@@ -1,28 +1,27 @@
 """The kernels that a case launches, its fixtures included."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Generator, Sequence
 from typing import Any
 
 import pytest
 
-from .. import children, cuda, pytest_compat
-from ..evidence import Launches, Unseen
-from ..job import DropKernel, Job, Sanitize
 from ..kernels import symbols
 from ..kernels.cupti import DriverLaunches
 from ..kernels.triton_launches import TritonLaunches
-from ..protocol import RunCases
-from ..results import Result
+from ..messages.evidence import Launches, Unseen
+from ..messages.job import Job, Sanitize
+from ..messages.protocol import RunCases
+from ..messages.results import Result
+from ..patches import pytest_compat
+from ..process import children, cuda
 from .probe import Probe
 
 
 class LaunchProbe(Probe):
     def __init__(self, job: Job) -> None:
-        self._driver = DriverLaunches("sanitizer" if job.settings.find(Sanitize) else None)
-        self._triton = TritonLaunches()
+        self.driver = DriverLaunches("sanitizer" if job.settings.find(Sanitize) else None)
+        self.triton = TritonLaunches()
         self._so_far = Launches()
         self._of_fixtures: dict[object, Launches] = {}  # that outlive a case, and count for each case that uses them
         self._children = 0
@@ -30,24 +29,22 @@ class LaunchProbe(Probe):
         children.watch()
 
     def begin(self, job: Job, order: RunCases) -> None:
-        if drop := job.settings.find(DropKernel):
-            self._triton.to_drop, self._driver.to_drop = drop, set(drop.symbols)
         if order.leave_cupti:
-            self._driver.give_way()
-        self._driver.subscribe()
+            self.driver.give_way()
+        self.driver.subscribe()
 
     def pytest_unconfigure(self) -> None:
-        self._driver.unsubscribe()  # a callback must not outlive the interpreter
+        self.driver.unsubscribe()  # a callback must not outlive the interpreter
 
     def start(self, item: pytest.Item) -> None:
         self._take()
         self._so_far = Launches()
-        self._driver.graphs.clear()
+        self.driver.graphs.clear()
 
     def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
         """A profiler that gpurun does not know of says so, when it finds CUPTI taken."""
         is_refusal = report.failed and not isinstance(error, AssertionError) and "CUPTI" in str(report.longrepr)
-        self._so_far.was_in_the_way |= is_refusal and self._driver.is_subscribed
+        self._so_far.was_in_the_way |= is_refusal and self.driver.is_subscribed
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
@@ -66,7 +63,7 @@ class LaunchProbe(Probe):
 
     def _take(self) -> Launches:
         """Those since the last call."""
-        driver, triton = self._driver, self._triton
+        driver, triton = self.driver, self.triton
         launched, driver.symbols, kernels, triton.kernels = driver.symbols, set(), triton.kernels, set()
         names = {*map(symbols.readable, list(launched)), *(kernel.name for kernel in kernels)}
         taken = Launches(sorted(names), sorted(kernels), self._unseen(), driver.dropped or triton.dropped)
@@ -76,6 +73,6 @@ class LaunchProbe(Probe):
     def _unseen(self) -> Unseen | None:
         if self._had_a_child or children.started != self._children:
             return "child"
-        if self._driver.obstacle and cuda.is_initialised():
-            return self._driver.obstacle
-        return self._driver.unseen
+        if self.driver.obstacle and cuda.is_initialised():
+            return self.driver.obstacle
+        return self.driver.unseen

@@ -1,10 +1,7 @@
 """Settings that a case, a fixture or a test file's import leaves changed, and GPU memory that a case leaves held."""
 
-from __future__ import annotations
-
 import ast
 import gc
-import inspect
 import itertools
 import re
 from collections.abc import Generator, Sequence
@@ -12,13 +9,16 @@ from typing import Any
 
 import pytest
 
-from .. import paths, pytest_compat, settings, syntax
-from ..changes import VARIABLE, Change, ChangeTracker
-from ..evidence import Leak, Leaks
-from ..job import Job
-from ..protocol import RunCases
-from ..results import PASSES, Facts, Result, clipped
-from ..review import functions
+from ..files import paths
+from ..messages.evidence import Leak, Leaks
+from ..messages.job import Job
+from ..messages.protocol import RunCases
+from ..messages.results import PASSES, Facts, Result, clipped
+from ..patches import pytest_compat
+from ..process import global_settings
+from ..process.setting_changes import VARIABLE, Change, ChangeTracker
+from ..source import functions, syntax
+from ..source.code import unwrapped
 from .probe import Probe
 
 _MOST_BYTES = 512 << 20  # libraries keep workspaces of up to half of this on purpose
@@ -53,7 +53,7 @@ class LeakProbe(Probe):
         self._tracker.take()
 
     def start(self, item: pytest.Item) -> None:
-        self._tracker.test_file, self._own, self._memory = str(item.path), {}, settings.gpu_memory()
+        self._tracker.test_file, self._own, self._memory = str(item.path), {}, global_settings.gpu_memory()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
@@ -62,9 +62,9 @@ class LeakProbe(Probe):
             return
         self._gather()
         outer, self._own = self._own, {}  # of the case, or of a fixture that has asked for this one
-        self._memory -= settings.gpu_memory()
+        self._memory -= global_settings.gpu_memory()
         yield
-        self._memory += settings.gpu_memory()
+        self._memory += global_settings.gpu_memory()
         self._gather()
         self._of_fixtures[fixturedef], self._own = self._own, outer
         fixturedef.addfinalizer(self._gather)  # the first to run, so a case is judged before the fixture covers for it
@@ -87,18 +87,15 @@ class LeakProbe(Probe):
         ]
         while self._torn_down:
             leaks += self._left_by(self._torn_down.pop())
-        if result.outcome in PASSES and settings.gpu_memory() - self._memory > _MOST_BYTES:
+        if result.outcome in PASSES and global_settings.gpu_memory() - self._memory > _MOST_BYTES:
             gc.collect()
-            if (now := settings.gpu_memory()) - self._memory > _MOST_BYTES:
+            if (now := global_settings.gpu_memory()) - self._memory > _MOST_BYTES:
                 leaks.append(Leak("Allocated GPU memory", f"{self._memory / 1e9:.1f} GB", f"{now / 1e9:.1f} GB"))
         return Leaks(leaks) if leaks else None
 
     def _left_by(self, fixturedef: Any) -> list[Leak]:
         """No case comes after a session's fixture, nor escapes one that a conftest applies to all."""
-        changes, code = (
-            self._of_fixtures.pop(fixturedef, {}),
-            getattr(inspect.unwrap(fixturedef.func), "__code__", None),
-        )
+        changes, code = self._of_fixtures.pop(fixturedef, {}), getattr(unwrapped(fixturedef.func), "__code__", None)
         if fixturedef.scope == "session" or not code or code.co_filename.endswith("conftest.py"):
             return []
         place = () if paths.is_machinery(code.co_filename) else (paths.shown(code.co_filename), code.co_firstlineno)
@@ -118,7 +115,7 @@ class LeakProbe(Probe):
 
 
 def _setter_pattern(name: str) -> str:
-    return rf"\b{re.escape(name[1:])}\b" if name.startswith(VARIABLE) else settings.setter_pattern(name)
+    return rf"\b{re.escape(name[1:])}\b" if name.startswith(VARIABLE) else global_settings.setter_pattern(name)
 
 
 def _line_that_sets(name: str, path: str) -> int:
@@ -132,7 +129,7 @@ def _line_that_sets(name: str, path: str) -> int:
 def _is_set_for_every_case(name: str, item: pytest.Item) -> bool:
     """By a conftest's autouse fixture, so that no later case sees what this one left."""
     for fixture in pytest_compat.autouse_fixtures(item):
-        code = getattr(inspect.unwrap(fixture.func), "__code__", None)
+        code = getattr(unwrapped(fixture.func), "__code__", None)
         node = functions.definition(code) if code and code.co_filename.endswith("conftest.py") else None
         if node and fixture.scope == "function" and re.search(_setter_pattern(name), ast.unparse(node)):
             return True

@@ -1,16 +1,14 @@
 """The points in an attempt at which a probe is called."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 
 import pytest
 
-from ..evidence import Evidence
-from ..job import Job
-from ..protocol import RunCases
-from ..results import Facts, Result
+from ..messages.evidence import Evidence
+from ..messages.job import Job
+from ..messages.protocol import RunCases
+from ..messages.results import Facts, Result
 
 
 class Probe:

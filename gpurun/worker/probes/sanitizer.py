@@ -1,16 +1,14 @@
 """What compute-sanitizer wrote during each case."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Sequence
 
 import pytest
 
-from .. import cuda
-from ..evidence import SanitizerLog
-from ..results import Result
+from ..messages.evidence import SanitizerLog
+from ..messages.results import Result
+from ..process import cuda
 from .probe import Probe
 
 _MOST_BYTES = 200_000  # one bad kernel gives an error for each of its threads

@@ -1,7 +1,5 @@
 """Times Triton's autotuner, or under `autotune` takes its place and chooses a config with no timing."""
 
-from __future__ import annotations
-
 import functools
 import math
 import time
@@ -10,13 +8,14 @@ from typing import Any
 
 import pytest
 
-from .. import patching
-from ..evidence import TunedKernel, Tuning
-from ..job import Autotune, Job, UseConfigs
-from ..kernels.triton_launches import code_of, identify
-from ..protocol import RunCases
-from ..results import Result
-from ..serialize import ADDRESS
+from ..kernels.triton_launches import identify
+from ..messages.evidence import TunedKernel, Tuning
+from ..messages.job import Autotune, Job
+from ..messages.protocol import RunCases
+from ..messages.results import Result
+from ..messages.serialize import ADDRESS
+from ..patches import patching
+from ..source.code import unwrapped
 from .probe import Probe
 
 _AUTOTUNER = "triton.runtime.autotuner:Autotuner"
@@ -34,14 +33,14 @@ class TuningProbe(Probe):
 
     def __init__(self) -> None:
         self._mode: Autotune = "off"
-        self._wanted: dict[str, str] = {}
+        self.wanted: dict[str, str] = {}  # a config for each kernel
         self._seen = Tuning()
         self._cached: list[tuple[Any, set[object]]] = []  # autotuners, with the keys that a case has added
         patching.wrap(f"{_AUTOTUNER}._bench", self._bench)
         patching.wrap(f"{_AUTOTUNER}.check_disk_cache", self._check_disk_cache)
 
     def begin(self, job: Job, order: RunCases) -> None:
-        self._mode, self._wanted = order.autotune, (job.settings.find(UseConfigs) or UseConfigs({})).configs
+        self._mode = order.autotune
         if self._mode == "all":
             patching.wrap(f"{_AUTOTUNER}.run", self._run)
 
@@ -72,7 +71,7 @@ class TuningProbe(Probe):
         if self._mode == "all":
             key, tuned = self._record_of(tuner)
             _add(tuned.offered, config)
-            if self._wanted.get(key) == _spelled(config):
+            if self.wanted.get(key) == _spelled(config):
                 return _WANTED if _fits(tuner, config, args, meta) else _PASSED_OVER
         if not isinstance(tuner.nargs, _Settled) and _fits(tuner, config, args, meta):
             tuner.nargs = _Settled(tuner.nargs)
@@ -94,8 +93,8 @@ class TuningProbe(Probe):
 
     def _record_of(self, tuner: Any) -> tuple[str, TunedKernel]:
         kernel = identify(tuner)
-        key, new = f"{kernel.file}:{kernel.name}", TunedKernel(kernel.name, kernel.file, code_of(tuner).co_firstlineno)
-        return key, self._seen.kernels.setdefault(key, new)
+        key, line = f"{kernel.file}:{kernel.name}", unwrapped(tuner).__code__.co_firstlineno
+        return key, self._seen.kernels.setdefault(key, TunedKernel(kernel.name, kernel.file, line))
 
 
 def _fits(tuner: Any, config: Any, args: tuple[Any, ...], meta: dict[str, Any]) -> bool:

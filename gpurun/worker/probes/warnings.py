@@ -1,16 +1,14 @@
 """The warnings that pytest would list at its end."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 
 import pytest
 
-from .. import paths
-from ..evidence import Warned, Warnings
-from ..results import Result, bounded
+from ..files import paths
+from ..messages.evidence import Warned, Warnings
+from ..messages.results import Result, bounded
 from .probe import Probe
 
 _MOST_TEXTS = 100  # for a case. Later ones are counted under their line

@@ -1,16 +1,14 @@
 """The xfail mark under which a case ran."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pytest
 
-from .. import paths
-from ..evidence import XfailMark
-from ..execute import outcomes
+from ..files import paths
 from ..guards import declared
-from ..results import Result
+from ..messages.evidence import XfailMark
+from ..messages.results import Result
+from ..reporting import outcomes
 from .probe import Probe
 
 

@@ -1,1 +1,1 @@
-"""The hooks by which conftests and plugins report on a whole run, although it is spread over many sessions."""
+"""pytest's reports, and the hooks and plugins that report on a run which is spread over many sessions."""

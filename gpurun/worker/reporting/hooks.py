@@ -1,7 +1,5 @@
 """Who else implements pytest's hooks, and what they need in order to report on a run."""
 
-from __future__ import annotations
-
 import functools
 import linecache
 import re
@@ -11,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .. import paths
+from ..files import paths
 
 AT_THE_START = ("pytest_configure", "pytest_sessionstart")
 ON_REPORTS = ("pytest_runtest_logstart", "pytest_runtest_logreport", "pytest_runtest_logfinish")
@@ -37,11 +35,6 @@ def sources(config: pytest.Config, *names: str, wrappers: bool = True) -> list[s
 
 def source(implementation: Any) -> str:
     return getattr(getattr(implementation.function, "__code__", None), "co_filename", "")
-
-
-def is_project_or_conftest(source: str) -> bool:
-    """An installed package's tests bring their conftest.py with them."""
-    return paths.is_the_projects(source) or source.endswith("conftest.py")
 
 
 def report_on_the_run(config: pytest.Config) -> bool:

@@ -1,7 +1,5 @@
 """Tells a suite which of several workers this is, in the ways that xdist does."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable
@@ -10,9 +8,10 @@ from typing import Any
 
 import pytest
 
-from .. import paths, reads
-from ..job import Job, OneOfMany
-from ..recompile import following_instructions
+from ..files import paths
+from ..messages.job import Job, OneOfMany
+from ..patches.bytecode import following_instructions
+from ..process import reads
 from . import hooks
 
 _ID = "PYTEST_XDIST_WORKER"

@@ -1,13 +1,11 @@
 """pytest's `log_file`, which each session would begin anew. The first of a run empties it, and all of them append."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import zlib
 
-from .. import pytest_compat
-from ..link import Link
+from ..patches import pytest_compat
+from ..process.link import Link
 
 
 def share(link: Link) -> None:

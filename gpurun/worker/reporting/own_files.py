@@ -1,15 +1,14 @@
 """Keeps the files that hooks write for a whole run from a session that is not that run, such as a simulation."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .. import patching, paths
-from ..user_files import UserFiles
+from ..files import paths
+from ..files.user_files import UserFiles
+from ..patches import patching
 from . import hooks
 
 _kept_from: list[Callable[[str], bool]] = []  # each says whether the hooks of a source file are

@@ -1,7 +1,5 @@
 """pytest's terminal reporter. Nobody reads it in a worker, so only what plugins add to its summary is kept."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import io
@@ -13,9 +11,10 @@ from typing import Any
 
 import pytest
 
-from .. import paths, pytest_compat
-from ..link import Link
-from ..results import bounded
+from ..files import paths
+from ..messages.results import bounded
+from ..patches import pytest_compat
+from ..process.link import Link
 from . import hooks
 
 _SAID_BY_GPURUN = re.compile(r"/_pytest/terminal\.py$|/pytest_cov/|/pytest_rerunfailures\.py$")

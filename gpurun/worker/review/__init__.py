@@ -1,1 +1,1 @@
-"""Reads the tests' source for what it checks, and for flaws. It runs none of it."""
+"""Finds in the tests' source what they check, and their flaws."""

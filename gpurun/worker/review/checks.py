@@ -1,15 +1,13 @@
 """Where a function's checks are, and whether it can end without completing any."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .. import syntax
-from ..code import Callee
-from . import check_names, functions, predicates
+from ..source import check_names, functions, syntax
+from ..source.code import Callee
+from . import predicates
 
 Position = tuple[int, int]
 _HANDS_OVER = re.compile(r"Thread|Process|spawn|start_processes|submit|(star)?map|apply(_async)?|run(_until_complete)?")

@@ -1,7 +1,5 @@
 """Tests that pytest does not see."""
 
-from __future__ import annotations
-
 import ast
 import collections
 import functools
@@ -12,9 +10,9 @@ from collections.abc import Iterator
 
 import pytest
 
-from .. import paths, syntax
-from ..results import Flaw
-from . import check_names, functions
+from ..files import paths
+from ..messages.results import Flaw
+from ..source import check_names, functions, syntax
 
 _FOR_OTHERS_TO_USE = re.compile(r"^_|Base|Mixin|MixIn|Abstract|Common|Template|Interface|Shared|Generic|Suite")
 

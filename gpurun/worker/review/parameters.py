@@ -1,7 +1,5 @@
 """Parameters that nothing reads, so that some cases are copies of others."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import linecache
@@ -10,21 +8,14 @@ from collections.abc import Sequence
 
 import pytest
 
-from .. import code, paths, pytest_compat, syntax
-from ..results import Flaw
-from .functions import Body
+from ..files import paths
+from ..messages.results import Flaw
+from ..patches import pytest_compat
+from ..source import bindings, code, syntax
+from ..source.functions import Body
 
-_READS_ANYTHING = {
-    "locals",
-    "vars",
-    "eval",
-    "exec",
-    "_getframe",
-    "currentframe",
-    "callspec",
-    "getfixturevalue",
-    "funcargs",
-}
+_READS_ANYTHING = {"locals", "vars", "eval", "exec", "_getframe", "currentframe"}
+_READS_ANYTHING |= {"callspec", "getfixturevalue", "funcargs"}
 _PLAIN = (str, int, float, bool, bytes, type(None))
 
 
@@ -38,7 +29,7 @@ def unread(body: Body, items: Sequence[pytest.Item]) -> tuple[Flaw | None, list[
         return None, []
     first: dict[object, pytest.Item] = {}
     copies = [item for item in items if first.setdefault(_key(item, names), item) is not item]
-    overwritten = [name for name in names if any(_mentions(one, name, ast.Store) for one in body.node.body)]
+    overwritten = [name for name in names if name in bindings.names(body.node.body, ast.Store)]
     message = f"Nothing reads {' or '.join(f'`{name}`' for name in names)}"
     message += (
         f" before the test overwrites {'it' if len(names) == 1 else f'`{overwritten[0]}`'}." if overwritten else "."
@@ -64,21 +55,17 @@ def _identity(value: object) -> object:
     return repr(value) if type(value) in _PLAIN else id(value)
 
 
-def _mentions(node: ast.AST, name: str, *contexts: type) -> bool:
-    return any(isinstance(one, ast.Name) and one.id == name and isinstance(one.ctx, contexts) for one in ast.walk(node))
-
-
 def _reads(test: syntax.Definition, name: str) -> bool:
     """Whether the body may read the value that it was given. `del` says that it is unused on purpose."""
     if name not in (argument.arg for argument in (*test.args.posonlyargs, *test.args.args, *test.args.kwonlyargs)):
         return True
     for number, node in enumerate(test.body):
-        if isinstance(node, ast.For) and _mentions(node.target, name, ast.Store):
-            return any(_mentions(one, name, ast.Load) for one in (node.iter, *node.orelse, *test.body[number + 1 :]))
+        if isinstance(node, ast.For) and name in bindings.names([node.target], ast.Store):
+            return name in bindings.names([node.iter, *node.orelse, *test.body[number + 1 :]], ast.Load)
         augmented = (one.target for one in ast.walk(node) if isinstance(one, ast.AugAssign))
-        if _mentions(node, name, ast.Load, ast.Del) or any(_mentions(one, name, ast.Store) for one in augmented):
+        if name in bindings.names([node], ast.Load, ast.Del) + bindings.names(augmented, ast.Store):
             return True
-        if isinstance(node, ast.Assign) and any(_mentions(target, name, ast.Store) for target in node.targets):
+        if isinstance(node, ast.Assign) and name in bindings.names(node.targets, ast.Store):
             return False
     return False
 

@@ -1,15 +1,13 @@
 """Which expressions and functions give a verdict, as opposed to raising an error."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import re
 from types import CodeType
 
-from .. import syntax
-from ..guards.guard_location import Site
-from . import check_names, functions
+from ..files import paths
+from ..source import check_names, functions, syntax
+from ..source.sites import Site
 
 _COMPARISONS = re.compile(
     r"all_?close|is_?close|(array_)?equal|array_equiv|equals|isinstance|issubclass|hasattr|callable"
@@ -34,7 +32,7 @@ def is_verdict(node: ast.AST | None, site: Site | None = None) -> bool:
         reduced = node.args[0] if node.args else getattr(node.func, "value", None)
         return is_verdict(reduced.elt if isinstance(reduced, ast.ListComp) else reduced, site)
     callee = site and functions.function_named(site, node.func)
-    if site and callee and functions.belongs_to_the_tests(callee.function.__code__.co_filename, site.path):
+    if site and callee and paths.belongs_to_the_tests(callee.function.__code__.co_filename, site.path):
         return only_judges(callee.function.__code__)
     if _COMPARISONS.fullmatch(name):
         return len(node.args) + isinstance(node.func, ast.Attribute) > 1 and not any(

@@ -1,20 +1,18 @@
 """All the flaws that the source and the collection show."""
 
-from __future__ import annotations
-
 import collections
-import inspect
 from collections.abc import Iterable, Iterator
-from types import FunctionType
 
 import pytest
 
-from .. import paths, pytest_compat
-from ..code import Callee
+from ..files import paths
 from ..guards import declared
-from ..results import Flaw, Function
-from . import functions, parameters, vacuous
-from .functions import giving_up
+from ..messages.results import Flaw, Function
+from ..patches import pytest_compat
+from ..source import functions
+from ..source.code import Callee, unwrapped
+from ..source.functions import giving_up
+from . import parameters, vacuous
 from .lost_tests import LostTests
 
 
@@ -67,10 +65,8 @@ class Review:
                 self._guards[id(mark)] = list(vacuous.in_guard(site)) if (site := declared.site_of(mark)) else []
             yield from self._guards[id(mark)]
         for fixture in pytest_compat.fixtures_of(first).values():
-            function = inspect.unwrap(fixture.func)
-            if type(function) is FunctionType and functions.belongs_to_the_tests(
-                function.__code__.co_filename, body.path
-            ):
+            function = unwrapped(fixture.func)
+            if function and paths.belongs_to_the_tests(function.__code__.co_filename, body.path):
                 yield from vacuous.in_function(Callee(function))
         unread, copies = parameters.unread(body, items)
         self.copies.update(copies)

@@ -1,7 +1,5 @@
 """Checks that cannot fail although they were meant to, and verdicts that are thrown away."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import inspect
@@ -9,11 +7,12 @@ import linecache
 import re
 from collections.abc import Iterable, Iterator
 
-from .. import code, paths, syntax
-from ..code import Callee
-from ..guards.guard_location import Site
-from ..results import Flaw
-from . import check_names, functions, predicates
+from ..files import paths
+from ..messages.results import Flaw
+from ..source import bindings, check_names, code, functions, syntax
+from ..source.code import Callee
+from ..source.sites import Site
+from . import predicates
 
 _ALWAYS_TRUE: dict[type, str] = {
     ast.GeneratorExp: "A generator is always true. Put it inside all().",
@@ -145,19 +144,17 @@ def _is_uncalled_question(node: ast.expr, site: Site) -> bool:
     value = code.resolve(site, node) if isinstance(node, (ast.Name, ast.Attribute)) else None
     if not (inspect.isfunction(value) or inspect.isbuiltin(value) or isinstance(value, functools._lru_cache_wrapper)):
         return False
-    compiled = getattr(inspect.unwrap(value), "__code__", None)
-    return predicates.is_a_question(name := syntax.last_name(node), compiled) and name not in _set_to_none(site.path)
+    compiled = getattr(code.unwrapped(value), "__code__", None)
+    return predicates.is_a_question(name := syntax.last_name(node), compiled) and not _may_be_missing(name, site.path)
 
 
-@functools.cache
-def _set_to_none(path: str) -> set[str]:
-    """Such a name stands for a function that may be missing, so its truth does tell something."""
-    assignments = (one for one in syntax.statements(functions.definitions(path).tree) if isinstance(one, ast.Assign))
-    empty = (one for one in assignments if isinstance(one.value, ast.Constant) or _has_a_default(one.value))
-    return {syntax.last_name(target) for one in empty for target in one.targets}
+def _may_be_missing(name: str, path: str) -> bool:
+    """A name that is also set to None stands for an optional function, so its truth does tell something."""
+    values = (getattr(one, "value", None) for one in bindings.within(functions.definitions(path).tree).get(name, ()))
+    return any(isinstance(one, ast.Constant) or _has_a_default(one) for one in values)
 
 
-def _has_a_default(node: ast.expr) -> bool:
+def _has_a_default(node: ast.expr | None) -> bool:
     return isinstance(node, ast.Call) and syntax.called_name(node) == "getattr" and len(node.args) == 3
 
 

@@ -1,1 +1,1 @@
-"""Answers the tests' device queries as a profile, and follows each case as far as its guards."""
+"""Follows each case on a simulated machine as far as its guards."""

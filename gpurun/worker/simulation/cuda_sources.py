@@ -1,15 +1,13 @@
 """Finds instructions in text: inline PTX, compiler flags, and the CUDA sources that the tests' code names."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from .. import paths, project_files
-from ..evidence import Instruction
+from ..files import paths, project_files
+from ..messages.evidence import Instruction
 
 _SOURCE_NAME = re.compile(r"[\w./-]+\.(?:cu|cuh|ptx)\b")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)

@@ -4,30 +4,31 @@ It is the opposite of `reach`: when in doubt, it finds nothing. So it keeps out 
 architecture, and of those that the case's own parameters close.
 """
 
-from __future__ import annotations
-
 import ast
 import functools
 import inspect
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Union
+from typing import Any
 
-from .. import code, paths, sources, syntax
-from ..code import Callee
-from ..evidence import Instruction
-from ..guards.guard_location import UNKNOWN, Site
-from . import constants, cuda_sources, influences, tracing
-from .device import SimulatedGpu
+from ..device.machine import SimulatedGpu
+from ..files import paths
+from ..messages.evidence import Instruction
+from ..process import loaded_modules
+from ..source import code, constants, influences, syntax, tracing
+from ..source.code import Callee
+from ..source.sites import UNKNOWN, Site
+from . import cuda_sources
 
 _ABOUT_ARCHITECTURE = re.compile(r"major|capabilit|\barch|_arch|\bcc\b|sm_?\d|hopper|blackwell|ampere", re.IGNORECASE)
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_NOT_FOLLOWED = (*code.FRAMEWORKS, "transformers", "numpy", "scipy")
 _DEPTH = 25
 
 Known = Mapping[str, Any]
 _Target = tuple[int, str, str, int]  # an architecture and its suffix, and where it is named
-_Sighting = Union[Instruction, _Target]
+_Sighting = Instruction | _Target
 
 
 class InstructionSearch:
@@ -49,7 +50,7 @@ class InstructionSearch:
 
     @functools.cached_property
     def _is_worthwhile(self) -> bool:
-        loaded = (sources.namespace(module).get("__file__") for module in list(sys.modules.values()))
+        loaded = (loaded_modules.namespace(module).get("__file__") for module in list(sys.modules.values()))
         files = (path for path in loaded if isinstance(path, str) and path.endswith(".py"))
         return self._finder.has_anything(filter(_is_followed, files))
 
@@ -149,10 +150,7 @@ class InstructionSearch:
 
 def _is_followed(path: str) -> bool:
     """The project's own code, even where it is installed, and not that of the frameworks under it."""
-    top = paths.shown(path).partition("/")[0]
-    return paths.is_the_projects(path) or (
-        not paths.is_machinery(path) and top not in (*code.FRAMEWORKS, "transformers", "numpy", "scipy")
-    )
+    return paths.is_the_projects(path) or not (paths.is_machinery(path) or paths.top_folder(path) in _NOT_FOLLOWED)
 
 
 def _is_worth_importing(module: str) -> bool:

@@ -1,7 +1,5 @@
 """Which guards lie in a case's way, known before it starts. With none, it need not start at all."""
 
-from __future__ import annotations
-
 import ast
 import dataclasses
 import functools
@@ -11,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from .. import code, pytest_compat, syntax
-from ..guards.guard_location import Site
-from ..review import check_names, functions
-from . import constants, reach
+from ..patches import pytest_compat
+from ..source import bindings, check_names, code, constants, functions, syntax
+from ..source.sites import Site
+from . import reach
 
 _HOOKS = ("pytest_runtest_protocol", "pytest_runtest_setup", "pytest_runtest_call", "pytest_pyfunc_call")
 _CLASS_SET_UP = ("setUp", "setUpClass", "asyncSetUp", "setup", "setup_method", "setup_class", "run", "__call__")
@@ -74,7 +72,9 @@ class Outlook:
                 guards = (*own, *reach.within(callees, site.code))
                 if isinstance(node, ast.Return) and node.lineno in self.returns:
                     guards += (dataclasses.replace(site, line=node.lineno),)
-                carried = tuple(guard for name in _read(node) for guard in carriers.get(name, ()))
+                carried = tuple(
+                    guard for name in set(bindings.names([node], ast.Load)) for guard in carriers.get(name, ())
+                )
                 if guards or carried:
                     yield _SkipSource(guards + carried, top, conditions)
                     if carried or not _only_calls(node):  # what it binds may be the guard itself, to be called later
@@ -123,13 +123,9 @@ def _simple_parts(node: ast.AST, conditions: tuple[ast.expr, ...]) -> Iterator[t
         yield node, conditions
 
 
-def _read(node: ast.AST) -> set[str]:
-    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Load)}
-
-
-def _bound(node: ast.AST) -> set[str]:
-    stored = {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, ast.Store)}
-    return stored | {one.name for one in ast.walk(node) if isinstance(one, (*syntax.FUNCTIONS, ast.ClassDef))}
+def _bound(node: ast.AST) -> list[str]:
+    defined = (one.name for one in ast.walk(node) if isinstance(one, (*syntax.FUNCTIONS, ast.ClassDef)))
+    return [*bindings.names([node], ast.Store), *defined]
 
 
 def _only_calls(node: ast.AST) -> bool:

@@ -1,7 +1,5 @@
 """Decides for each case whether it would skip, would run, or cannot be told."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import gc
@@ -11,16 +9,18 @@ from typing import Any
 
 import pytest
 
-from .. import code, pytest_compat, syntax
-from ..evidence import GuardTrace, Simulated
-from ..guards import declared, guard_location, trace
-from ..guards.guard_location import Site
-from ..job import Simulate
+from ..device import adapters, host
+from ..device.machine import Placeholder, SimulatedMachine
+from ..guards import declared, trace
+from ..messages.evidence import GuardTrace, Simulated
+from ..messages.job import Simulate
+from ..messages.results import Result
+from ..messages.tagged import ByType
+from ..patches import pytest_compat
 from ..probes.probe import Probe
-from ..results import Result
-from ..tagged import ByType
-from . import adapters, constants, host, origin, reach, skips, tracing
-from .device import Placeholder, SimulatedMachine
+from ..source import code, constants, sites, syntax, tracing
+from ..source.sites import Site
+from . import conditions, reach, skips
 from .instructions import InstructionSearch
 from .outlook import Outlook
 from .stopping import BodyWatch, PastGuards
@@ -170,7 +170,7 @@ class Simulation(Probe):
     def _would_run(self, item: pytest.Item, stopped_at: str | None) -> Simulated:
         outlook = self._outlook(item)
         for site, condition in _guards_passed(item, outlook):
-            if blind := origin.of_pass(site, condition):
+            if blind := conditions.of_pass(site, condition):
                 return skips.from_influences(site, blind)
         seen = Simulated(stopped_at=stopped_at)
         if self._search and outlook.body:
@@ -194,7 +194,7 @@ def _follows_an_error(guard: Site) -> bool:
 
 
 def _stack(error: BaseException) -> list[Site]:
-    return [site for site in guard_location.raised_at(error) if not site.code.co_name.startswith("pytest_")]
+    return [site for site in sites.raised_at(error) if not site.code.co_name.startswith("pytest_")]
 
 
 def _stopped_short(guard: Site, error: BaseException) -> Simulated:

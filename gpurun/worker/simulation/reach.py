@@ -1,7 +1,5 @@
 """Finds the guards that code could still reach. When in doubt, it finds one."""
 
-from __future__ import annotations
-
 import ast
 import dataclasses
 import functools
@@ -16,9 +14,11 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from .. import code, paths, sources, syntax
-from ..code import Callee
-from ..guards.guard_location import UNKNOWN, Site
+from ..files import paths
+from ..process import loaded_modules
+from ..source import code, syntax
+from ..source.code import Callee
+from ..source.sites import UNKNOWN, Site
 
 _SKIPS = (pytest.skip, pytest.xfail, pytest.importorskip, pytest.skip.Exception, unittest.SkipTest)
 _SKIPS += (unittest.TestCase.skipTest,)  # type: ignore[assignment]
@@ -121,7 +121,7 @@ def _identity(value: object) -> object:
 
 
 def _search_stack(stack: Sequence[Site]) -> Iterator[Site]:
-    for site, called in zip(stack, [*stack[1:], None]):
+    for site, called in zip(stack, [*stack[1:], None], strict=False):
         if site.module.get("__name__", "").partition(".")[0] not in code.FRAMEWORKS and _module_may_skip(site.module):
             steps = site.steps
             # The call in progress is the next frame's to answer for, unless a loop makes it again.
@@ -193,10 +193,7 @@ def _modules_used(names: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
 
 
 def _is_searched(path: object) -> bool:
-    """Libraries are vast, and skip only from their testing helpers."""
-    if not isinstance(path, str) or not path.endswith(".py") or paths.is_machinery(path) or "/pytest/" in path:
-        return False
-    return paths.is_the_projects(path) or "test" in paths.shown(path).lower()
+    return isinstance(path, str) and path.endswith(".py") and "/pytest/" not in path and paths.may_hold_guards(path)
 
 
 def _is_worth_importing(module: str) -> bool:
@@ -213,7 +210,7 @@ def _mentions_skipping(path: str) -> bool:
 def _skipping_namesakes(modules_loaded: int) -> dict[str, list[Callee]]:
     """For a call on an object that does not exist yet: the project's methods by name, where they may skip."""
     found: dict[str, list[Callee]] = {}
-    for names in map(sources.namespace, list(sys.modules.values())):
+    for names in map(loaded_modules.namespace, list(sys.modules.values())):
         path = names.get("__file__")
         if isinstance(path, str) and path.endswith(".py") and paths.is_the_projects(path) and _mentions_skipping(path):
             classes = (value for value in list(names.values()) if issubclass(type(value), type))

@@ -1,40 +1,37 @@
 """The evidence for a skip: whether the profile caused it, or this host."""
 
-from __future__ import annotations
-
 import ast
 import unittest
 from collections.abc import Sequence
 
 import pytest
 
-from .. import syntax
-from ..evidence import DoubtCause, Simulated
-from ..guards import declared, guard_location, trace
-from ..guards.guard_location import Site
-from ..review import check_names
-from . import host, influences, origin
-from .influences import Influences
+from ..guards import declared, trace
+from ..messages.evidence import DoubtCause, Simulated
+from ..source import absences, check_names, influences, sites, syntax
+from ..source.influences import Influences
+from ..source.sites import Site
+from . import conditions
 
 SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
 
 
 def of_skip(error: BaseException, item: pytest.Item | None) -> Simulated:
     error = trace.original(error) or error
-    stack = guard_location.raised_at(error)
+    stack = sites.raised_at(error)
     if trace.raiser(error) == "importorskip" and stack:
         missing = next((one for one in (error.__context__, error.__cause__) if isinstance(one, ImportError)), None)
         asked = influences.on_lines(stack[-1].path, syntax.span(stack[-1].steps[0].node) if stack[-1].steps else ())
         why = (
             influences.of_kind(asked, "package", "version")
             if missing is None
-            else Influences([host.why_it_failed(missing)])
+            else Influences([absences.why_it_failed(missing)])
         )
         return from_influences(
             stack[-1], why or Influences([influences.Influence("host", "needs a package that does not import here")])
         )
     if isinstance(error.__context__, ImportError) and stack and syntax.handler(stack[-1].steps):
-        return from_influences(stack[-1], Influences([host.why_it_failed(error.__context__)]))
+        return from_influences(stack[-1], Influences([absences.why_it_failed(error.__context__)]))
     if item and (not stack or trace.raiser(error) == "skip_wrapper"):
         firing = declared.firing_mark(item)
         return of_declaration(firing.site if firing else declared.site_of(declared.decorated(item)))
@@ -47,14 +44,14 @@ def of_skip(error: BaseException, item: pytest.Item | None) -> Simulated:
 
 
 def of_stack(stack: Sequence[Site]) -> Simulated:
-    return from_influences(stack[-1], origin.of_skip(stack)) if stack else Simulated()
+    return from_influences(stack[-1], conditions.of_skip(stack)) if stack else Simulated()
 
 
 def of_declaration(site: Site | None) -> Simulated:
     """For a mark, or one of unittest's decorators."""
     if not site or not site.steps:
         return Simulated()
-    return from_influences(site, origin.of_skip([site], syntax.declared_condition_at(site.path, site.line)))
+    return from_influences(site, conditions.of_skip([site], syntax.declared_condition_at(site.path, site.line)))
 
 
 def from_influences(guard: Site, found: Influences) -> Simulated:
@@ -76,7 +73,7 @@ def of_collection(error: BaseException) -> Simulated:
 
 def with_cause(seen: Simulated, error: BaseException, cause: DoubtCause) -> Simulated:
     """Names the package, if the lack of one is what stopped the case."""
-    missing = host.why_it_failed(error) if isinstance(error, ImportError) else None
+    missing = absences.why_it_failed(error) if isinstance(error, ImportError) else None
     seen.cause = cause
     seen.needs = missing.name if missing else None
     return seen

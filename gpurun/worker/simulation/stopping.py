@@ -1,14 +1,12 @@
 """Ends a test's body once it is past its last guard, and notices an early return."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Container, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from ..guards.guard_location import Site
+from ..source.sites import Site
 
 
 class PastGuards(BaseException):

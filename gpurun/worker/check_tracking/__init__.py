@@ -1,0 +1,1 @@
+"""Follows a running test to its checks, by flags that its steps set."""

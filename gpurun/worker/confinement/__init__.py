@@ -1,0 +1,1 @@
+"""Stops a case whose guard is lifted before it does harm."""

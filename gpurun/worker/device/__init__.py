@@ -1,0 +1,1 @@
+"""The simulated machine, which answers the tests' device queries as a profile."""

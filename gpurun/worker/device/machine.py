@@ -1,0 +1,145 @@
+"""The simulated machine, and the point past which it cannot be simulated."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import pytest
+
+from ..messages.job import Simulate
+from ..source import influences
+from ..source.influences import Influence
+
+# For what a profile does not say. Guards that read these get the answers of a recent machine.
+_CUDA, _DRIVER = "13.0", "580.0"
+_NEEDS_THE_DEVICE = Influence("unsimulated", "tries to use the device")
+
+
+class DeviceUse(pytest.fail.Exception):  # type: ignore[misc, name-defined]
+    """No Exception, so that a suite's `except Exception` does not take it for an answer."""
+
+
+def use_device(*args: object, **kwargs: object) -> NoReturn:
+    influences.note(_NEEDS_THE_DEVICE)  # a bare `except` may swallow it all the same
+    raise DeviceUse("the simulated device cannot be used", pytrace=False)
+
+
+def query(answer: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that answers for the profile, and notes who asked."""
+
+    @functools.wraps(answer)
+    def answering(*args: Any, **kwargs: Any) -> Any:
+        influences.note(influences.DEVICE)
+        return answer(*args, **kwargs)
+
+    return answering
+
+
+def answer(owner: object, **answers: Callable[..., Any]) -> None:
+    for name, function in answers.items():
+        setattr(owner, name, query(function))
+
+
+class Placeholder:
+    """A value that needed the device. It can be passed around, and no more."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        use_device()
+
+    __bool__ = __call__ = __eq__ = __ne__ = __getitem__ = __iter__ = __len__ = use_device
+    __hash__ = object.__hash__
+
+
+@dataclass(frozen=True)
+class SimulatedGpu:
+    ordinal: int
+    name: str
+    uuid: str
+    major: int
+    minor: int
+    figures: Mapping[str, int]
+    guessed: list[str]  # those of the figures that the profile does not give
+
+    @property
+    def capability(self) -> tuple[int, int]:
+        return self.major, self.minor
+
+    def figure(self, name: str) -> int:
+        """A guess lets the library import. Only a guard that reads it is left undecided."""
+        if name in self.guessed:
+            how = f"reads the GPU's {name.replace('_', ' ')}, which the profile does not give"
+            influences.note(Influence("unsimulated", how))
+        return self.figures[name]
+
+
+class SimulatedMachine:
+    def __init__(self, settings: Simulate) -> None:
+        machine = settings.machine
+        self.cuda: str = machine.get("cuda") or _CUDA
+        self.driver: str = machine.get("driver") or _DRIVER
+        self.gpus = [
+            SimulatedGpu(
+                ordinal,
+                gpu["name"],
+                gpu["uuid"] or f"GPU-{ordinal:08x}-0000-0000-0000-000000000000",
+                gpu["sm"] // 10,
+                gpu["sm"] % 10,
+                *settings.figures[ordinal],
+            )
+            for ordinal, gpu in enumerate(machine["gpus"])
+        ]
+        self.current = 0
+        self.in_case = False  # during a case's set-up or its body
+        self.in_body = False
+        self.allocated = False  # the current body has made tensors that only seem to be on the device
+
+    @property
+    def cuda_number(self) -> int:
+        major, minor = map(int, self.cuda.split(".")[:2])
+        return 1000 * major + 10 * minor
+
+    def allocate(self) -> None:
+        """A body may make its inputs and reach a guard later. A guard that reads those cannot be decided."""
+        if self.in_body:
+            influences.note(_NEEDS_THE_DEVICE)
+            self.allocated = True
+
+    def gpu(self, ordinal: int | None = None) -> SimulatedGpu:
+        ordinal = self.current if ordinal is None else ordinal
+        if not 0 <= ordinal < len(self.gpus):
+            raise RuntimeError(f"invalid device ordinal {ordinal}")
+        return self.gpus[ordinal]
+
+
+class Answers:
+    """An object with the attributes that a profile knows. Reading any other needs the real device."""
+
+    def __init__(self, **known: object) -> None:
+        vars(self).update(known)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Placeholder(), name)
+
+
+class GpuProperties(dict[str, Any]):
+    """A GPU's properties under one library's names for them, as attributes or as keys."""
+
+    def __init__(self, gpu: SimulatedGpu, figures: Mapping[str, str], **known: object) -> None:
+        super().__init__(known, **{theirs: gpu.figures[ours] for theirs, ours in figures.items()})
+        self._gpu, self._figures = gpu, figures
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._figures:
+            return self._gpu.figure(self._figures[name])
+        return super().__getitem__(name) if name in self else use_device()
+
+    def get(self, name: str, default: object = None) -> Any:
+        return self[name] if name in self._figures else super().get(name, default)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]

@@ -1,0 +1,1 @@
+"""Whose a file is: the project's, a package's or the user's to lose."""

@@ -1,1 +1,0 @@
-"""Follows a test to its checks, by flags that are compiled into a copy of its code."""

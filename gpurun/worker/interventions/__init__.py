@@ -1,0 +1,8 @@
+"""What trials change, one module each.
+
+The supervisor imports these too, so each imports the rest of the worker only as it is applied.
+"""
+
+from . import drop_kernel, lift, run_after, unchanged, use_configs
+
+__all__ = ["drop_kernel", "lift", "run_after", "unchanged", "use_configs"]  # a worker can read the job of only these

@@ -1,0 +1,1 @@
+"""The ways in which the worker reaches into Python, pytest and libraries."""

@@ -1,0 +1,1 @@
+"""The worker's own process: its connection, streams, children and settings, and what it reads."""

@@ -1,0 +1,123 @@
+"""Folds pytest's reports on a case into one result."""
+
+import traceback
+import unittest
+from collections.abc import Sequence
+from typing import Any
+
+import pytest
+
+from ..files import paths
+from ..guards import trace
+from ..messages.results import Result, bounded, clipped
+from ..messages.tagged import ByType
+from ..source import sites
+
+_QUIET_OUTPUT = 2000  # of a case that did not fail
+
+
+def of_case(reports: Sequence[Any]) -> Result:
+    """Each report may carry the `gpurun_site` that was found as it was made."""
+    subtests, phases = _sort(reports)
+    result = Result("not_run", began="call" in phases)
+    result.duration = round(sum(report.duration for report in phases.values()), 6)
+    result.setup = round(phases["setup"].duration, 6) if "setup" in phases else 0.0
+
+    main = deciding_report(reports)
+    if main and main.skipped:
+        result.outcome = "xfailed" if hasattr(main, "wasxfail") else "skipped"
+    elif main and main.passed and result.began:
+        result.outcome = "xpassed" if hasattr(main, "wasxfail") else "passed"
+    if (teardown := phases.get("teardown")) and teardown.skipped:
+        result.note = f"Its teardown skipped: {skip_message(teardown)}"
+
+    if failures := [report for report in reports if report.failed]:
+        result.outcome = "failed" if any(report.when == "call" for report in failures) else "error"
+        _describe_failure(result, failures)
+    sections = [pair for report in (*subtests, *reports[-1:]) for pair in report.sections]
+    result.output = _output(sections, failed=bool(failures))
+    return result
+
+
+def deciding_report(reports: Sequence[Any]) -> Any:
+    """The one that says whether the case passed or skipped.
+
+    If all its subtests skipped, so did the case. If one failed under an xfail mark, the mark was right.
+    """
+    subtests, phases = _sort(reports)
+    main = phases.get("call") or phases.get("setup")
+    if subtests and all(report.skipped for report in subtests) and not (main and main.failed):
+        return subtests[0]
+    return next(filter(_failed_as_marked, subtests), main) if main and main.passed else main
+
+
+def _failed_as_marked(report: Any) -> bool:
+    return report.skipped and hasattr(report, "wasxfail") and not hasattr(report, "gpurun_guard")
+
+
+def _sort(reports: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+    """Those on subtests, and those on the case's own phases."""
+    subtests = [report for report in reports if is_subtest(report)]
+    return subtests, {report.when: report for report in reports if not is_subtest(report)}
+
+
+def is_subtest(report: object) -> bool:
+    """By its class, which is pytest's own or pytest-subtests'. Any plugin may set attributes on a report."""
+    return type(report).__name__.lower() == "subtestreport"
+
+
+def skip_message(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return str(report.wasxfail).removeprefix("reason: ").removeprefix("[NOTRUN] ")
+    text = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr
+    return "" if text == "Skipped" else str(text).removeprefix("Skipped: ")
+
+
+def of_collection(report: Any, error: BaseException | None) -> Result:
+    if report.skipped:
+        return Result("skipped", evidence=ByType.of(trace.trace(skip_message(report), error, None)))
+    result = Result("error", output=_output(report.sections, failed=True))
+    if error:
+        error = error.__cause__ or error if isinstance(error, pytest.Collector.CollectError) else error
+        report.gpurun_site = failure_site(error, None)
+    _describe_failure(result, [report])
+    return result
+
+
+def of_import(error: BaseException) -> Result:
+    """For what pytest makes no report of: a conftest that fails or skips, and an exit at import."""
+    if isinstance(error, (pytest.skip.Exception, unittest.SkipTest)):
+        return Result("skipped", evidence=ByType.of(trace.trace(str(error), error, None)))
+    return of_error(error)
+
+
+def of_error(error: BaseException) -> Result:
+    frames = [one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)]
+    text = "".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error))
+    message, file, line = failure_site(error, None)
+    return Result("error", message=message, file=file, line=line, detail=bounded(text))
+
+
+def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, str | None, int | None]:
+    """The error in a line, and the innermost line of the project's own that led to it."""
+    stack = sites.raised_at(error)
+    own = [site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))]
+    lines = traceback.format_exception_only(type(error), error)
+    message = clipped(next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0], 300)
+    if isinstance(error, SyntaxError) and error.filename:
+        return message, paths.shown(error.filename), error.lineno
+    site = next(reversed(own or stack), None)
+    return (message, paths.shown(site.path), site.line) if site else (message, None, None)
+
+
+def _describe_failure(result: Result, failures: list[Any]) -> None:
+    result.detail = bounded("\n\n".join(report.longreprtext for report in failures[:20]))
+    last_line = clipped(result.detail.strip().rpartition("\n")[2], 300)
+    result.message, result.file, result.line = getattr(failures[0], "gpurun_site", (last_line, None, None))
+    if hasattr(failures[0].longrepr, "errorstring"):  # a fixture that does not exist
+        result.message = failures[0].longrepr.errorstring.partition("\n")[0]
+
+
+def _output(sections: list[tuple[str, str]], failed: bool) -> str | None:
+    text = "\n".join(f"--- {title} ---\n{bounded(content).rstrip()}" for title, content in sections)
+    return (bounded(text) if failed else bounded(text, _QUIET_OUTPUT)) or None

@@ -1,0 +1,1 @@
+"""The two kinds of pytest session that a process may be."""

@@ -1,0 +1,1 @@
+"""Reads the suite's source, and runs none of it."""
