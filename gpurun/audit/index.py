@@ -90,7 +90,7 @@ class ReportIndex:
 
     def architectures(self, cases: Sequence[Case]) -> str:
         machines = dict.fromkeys(case.machine for case in cases)
-        return listed(dict.fromkeys(self.report.machines[machine].architecture for machine in machines))
+        return listed(dict.fromkeys(self.report.machines[machine].label for machine in machines))
 
     @cached_property
     def fleet(self) -> str:

@@ -54,7 +54,7 @@ def command(index: ReportIndex, case: Case) -> str | None:
 
 def _profile(machine: Machine) -> str:
     """A guard may ask for the product's memory or the number of GPUs, as well as for the architecture."""
-    product = named.label if (named := products.named_in(machine.product)) else machine.architecture
+    product = named.label if (named := products.named_in(machine.product)) else machine.label
     return f"{len(machine.gpus)}x{product}" if machine.gpus[1:] else product
 
 

@@ -35,7 +35,7 @@ def _of_report(timings: Timings, report: reports.Report) -> Timings:
     for case in report.cases:
         machine = report.machines[case.machine]
         if not machine.simulated and (case.duration is not None or case.verdict == "elsewhere"):
-            time = timings.by_id.setdefault(machine.architecture, {})[case.id] = Time(case.duration or 0.0, case.setup)
+            time = timings.by_id.setdefault(machine.label, {})[case.id] = Time(case.duration or 0.0, case.setup)
             if case.duration is not None:
                 timings.by_nodeid[case.nodeid] = max(time, timings.by_nodeid.get(case.nodeid, time))
     return timings

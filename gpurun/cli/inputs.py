@@ -12,7 +12,7 @@ from gpurun.audit.report import Report
 from gpurun.base import files, limits, masking
 from gpurun.base.errors import IncompleteError, InputError
 from gpurun.cli.options import Request
-from gpurun.hardware import profiles, query
+from gpurun.hardware import profiles, vendors
 from gpurun.hardware.machine import Machine, Survey
 from gpurun.matrix import load, values
 from gpurun.matrix.levels import Level, level
@@ -117,7 +117,7 @@ def _overridden(suite: Suite, request: Request, command: Command) -> Suite:
 def this_machine(request: Request, *, uses_gpus: bool = True) -> Survey:
     _refuse_if_empty("--require", [] if request.require is None else [request.require])
     required = profiles.parse(request.require) if request.require else None
-    survey = query.survey()
+    survey = vendors.survey()
     if survey.fault and uses_gpus:
         raise IncompleteError(survey.fault)
     if required:

@@ -3,13 +3,32 @@
 import difflib
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpurun.hardware import products
 from gpurun.hardware.features import TABULATED
 from gpurun.hardware.products import Product
 
-CPU = 0
-KNOWN = (50, 52, 53, 60, 61, 62, *TABULATED)
+
+class Architecture(NamedTuple):
+    vendor: str
+    name: str
+
+    @classmethod
+    def of(cls, sm: int) -> "Architecture":
+        return cls("nvidia", f"sm_{sm}") if sm else CPU
+
+    @property
+    def sm(self) -> int:
+        """NVIDIA's number for it, which grows with the years. It is 0 for any other."""
+        return int(self.name.removeprefix("sm_")) if self.vendor == "nvidia" else 0
+
+    def __str__(self) -> str:
+        return self.name
+
+
+CPU = Architecture("none", "cpu")
+KNOWN = tuple(map(Architecture.of, (50, 52, 53, 60, 61, 62, *TABULATED)))
 FAMILIES = {
     "maxwell": (50, 52, 53),
     "pascal": (60, 61, 62),
@@ -30,17 +49,15 @@ class Target:
     """A set of architectures: one, a family, a major version, or one and all that are newer."""
 
     label: str
-    members: tuple[int, ...]
+    members: tuple[Architecture, ...]
     major: int | None = None
     or_newer: bool = False
     product: Product | None = None
 
-    def admits(self, sm: int) -> bool:
-        return sm in self.members or sm // 10 == self.major or (self.or_newer and sm > self.members[0])
-
-
-def label(sm: int) -> str:
-    return f"sm_{sm}" if sm else "cpu"
+    def admits(self, other: Architecture) -> bool:
+        return (
+            other in self.members or other.sm // 10 == self.major or (self.or_newer and other.sm > self.members[0].sm)
+        )
 
 
 def parse(spelling: object) -> Target:
@@ -53,33 +70,33 @@ def parse(spelling: object) -> Target:
     if bare == text:
         return target
     oldest = target.members[0]
-    return Target(f"{label(oldest)}+", tuple(sm for sm in KNOWN if sm >= oldest), or_newer=True)
+    return Target(f"{oldest}+", tuple(one for one in KNOWN if one.sm >= oldest.sm), or_newer=True)
 
 
 def _closed(text: str) -> Target | None:
     if text == "cpu":
         return Target("cpu", (CPU,))
     if text in FAMILIES:
-        return Target(text, FAMILIES[text])
+        return Target(text, tuple(map(Architecture.of, FAMILIES[text])))
     if number := _NUMBER.fullmatch(text):
         major, any_minor, minor = number.groups()
         if any_minor:
-            members = tuple(sm for sm in KNOWN if sm // 10 == int(major))
+            members = tuple(one for one in KNOWN if one.sm // 10 == int(major))
             return Target(f"sm_{major}x", members, major=int(major)) if members else None
-        sm = int(major + minor)
-        return Target(label(sm), (sm,)) if sm in KNOWN else None
+        one = Architecture.of(int(major + minor))
+        return Target(one.name, (one,)) if one in KNOWN else None
     # "H100, A100" in one string is a mistake, and must not be read as its first half.
     if (product := products.named_in(text)) and not re.search(r"[,;/|]|^\d+ ?[x×*]", text):
-        return Target(label(product.sm), (product.sm,), product=product)
+        return Target((one := Architecture.of(product.sm)).name, (one,), product=product)
     return None
 
 
 def _hint(text: str) -> str:
     """A name that is one digit away from a GPU's is another GPU, so only words are corrected."""
-    if re.fullmatch(r"\d|1\d", text) and int(text) * 10 in KNOWN:
+    if re.fullmatch(r"\d|1\d", text) and Architecture.of(int(text) * 10) in KNOWN:
         return f"Did you mean 'sm_{text}0'?"
     if _NUMBER.fullmatch(text):
-        return f"The known ones are {', '.join(map(label, KNOWN))}."
+        return f"The known ones are {', '.join(map(str, KNOWN))}."
     if words := difflib.get_close_matches(text, ["cpu", *FAMILIES], n=1):
         return f"Did you mean {words[0]!r}?"
     return f"Give the GPU's architecture, as in sm_86, or one of these products: {', '.join(products.NAMES)}."

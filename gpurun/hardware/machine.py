@@ -3,7 +3,7 @@
 import msgspec
 
 from gpurun.base.words import counted
-from gpurun.hardware import architectures
+from gpurun.hardware.architectures import CPU, Architecture
 
 
 class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -17,13 +17,17 @@ class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
     known_as: str | None = None  # to CUDA, where that does not count GPUs as NVML does
 
     @property
+    def architecture(self) -> Architecture:
+        return Architecture.of(self.sm)
+
+    @property
     def selector(self) -> str:
         """Its entry in CUDA_VISIBLE_DEVICES, under PCI_BUS_ID order. Some libraries break on UUIDs."""
         return self.known_as or (self.uuid if self.mig and self.uuid else str(self.index))
 
 
-class Machine(msgspec.Struct, frozen=True):
-    architecture: str
+class Machine(msgspec.Struct, frozen=True, rename={"label": "architecture"}):
+    label: str  # its architecture's name
     simulated: bool
     gpus: tuple[Gpu, ...]  # the visible ones, in visible order
     driver: str | None = None
@@ -31,23 +35,23 @@ class Machine(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, *gpus: Gpu, driver: str | None = None, cuda: str | None = None, simulated: bool = False) -> "Machine":
-        return cls(architectures.label(gpus[0].sm if gpus else 0), simulated, gpus, driver, cuda)
+        return cls((gpus[0].architecture if gpus else CPU).name, simulated, gpus, driver, cuda)
 
     @property
-    def sm(self) -> int:
-        return self.gpus[0].sm if self.gpus else architectures.CPU
+    def architecture(self) -> Architecture:
+        return self.gpus[0].architecture if self.gpus else CPU
 
     @property
     def product(self) -> str:
         """As in `H100`. A profile that names only an architecture has that."""
-        return self.gpus[0].name.removeprefix("NVIDIA ") if self.gpus else self.architecture
+        return self.gpus[0].name.removeprefix("NVIDIA ") if self.gpus else self.label
 
     @property
     def title(self) -> str:
         """As in `sm_90 (8 × NVIDIA H100)`."""
         names = [gpu.name for gpu in self.gpus]
         cards = [f"{names.count(n)} × {n}" if names.count(n) > 1 else n for n in dict.fromkeys(names)]
-        if set(names) == {self.architecture}:
+        if set(names) == {self.label}:
             cards = [counted(len(names), "GPU")]
         return f"{self.architecture} ({', '.join(cards) or 'no GPU'}{', simulated' if self.simulated else ''})"
 

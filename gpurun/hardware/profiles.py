@@ -32,17 +32,19 @@ class Profile:
         if self.saved:
             return Machine.of(*self.saved.gpus, driver=self.saved.driver, cuda=self.saved.cuda, simulated=True)
         if len(self.target.members) > 1:
-            choices = listed(map(architectures.label, self.target.members))
+            choices = listed(map(str, self.target.members))
             raise InputError(f"Profile {self.text!r} is several architectures. Name one of {choices}.")
-        [sm], product = self.target.members, self.target.product
+        [architecture], product = self.target.members, self.target.product
         name, memory = (product.device_name, product.memory_gb) if product else (self.target.label, None)
-        return Machine.of(*(Gpu(index, None, name, sm, memory) for index in range(self.count)), simulated=True)
+        return Machine.of(
+            *(Gpu(index, None, name, architecture.sm, memory) for index in range(self.count)), simulated=True
+        )
 
     def is_met_by(self, machine: Machine) -> bool:
         """The first visible GPU must fit, and at least `count` in all."""
         product = self.target.product
         fits = [
-            product.is_the_card(gpu.name, gpu.memory_gb) if product else self.target.admits(gpu.sm)
+            product.is_the_card(gpu.name, gpu.memory_gb) if product else self.target.admits(gpu.architecture)
             for gpu in machine.gpus
         ]
         return fits[0] and sum(fits) >= self.count if fits else self.count == 0
@@ -85,5 +87,5 @@ def encode(machine: Machine) -> bytes:
 
 def _load(text: str, path: Path) -> Profile:
     saved = documents.load(path, _Saved, kind="profile", newest=FORMAT, limit=limits.PROFILE_BYTES)
-    alike = sum(gpu.sm == saved.sm for gpu in saved.gpus)
-    return Profile(text, Target(saved.architecture, (saved.sm,)), alike, saved)
+    alike = sum(gpu.architecture == saved.architecture for gpu in saved.gpus)
+    return Profile(text, Target(saved.label, (saved.architecture,)), alike, saved)

@@ -37,7 +37,7 @@ def write(report: Report, folder: Path, suite: Suite, pytest_args: Sequence[str]
     )
     table = tomlkit.table()
     if report.mode.cases == "simulated":
-        table.add("architecture", list(dict.fromkeys(machine.architecture for machine in report.machines)))
+        table.add("architecture", list(dict.fromkeys(machine.label for machine in report.machines)))
     if found:
         table.add(tomlkit.comment("These values must go on existing. Since the axes are open, any others run too."))
     for axis in found:

@@ -37,8 +37,8 @@ def _candidates(guard: Guard, skipping: Sequence[Machine], running: Sequence[Mac
     if running and re.search(r"count|world|gpus|devices", words):
         yield f"gpu.count < {min(len(one.gpus) for one in running)}"
     if running:
-        yield f"gpu.sm < {min(one.sm for one in running)}"
-    yield f"gpu.sm in {sorted({one.sm for one in skipping})}"
+        yield f"gpu.sm < {min(one.architecture.sm for one in running)}"
+    yield f"gpu.sm in {sorted({one.architecture.sm for one in skipping})}"
     yield f"gpu.name in {sorted({gpu.name for one in skipping for gpu in one.gpus[:1]})}"
 
 
@@ -48,4 +48,4 @@ def _architectures_named(words: str) -> list[int]:
     numbers = [int(number) for number in re.findall(r"(?<![\d.])\d{1,3}(?![\d.])", words)]
     named += [*numbers, *(10 * number for number in numbers)]
     named += [members[0] for family, members in architectures.FAMILIES.items() if family in words]
-    return [sm for sm in dict.fromkeys(named) if sm in architectures.KNOWN]
+    return [sm for sm in dict.fromkeys(named) if architectures.Architecture.of(sm) in architectures.KNOWN]

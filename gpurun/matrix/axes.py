@@ -132,7 +132,7 @@ def _plain(value: Any, depth: int) -> Any:
 
 
 def _schema() -> Schema:
-    names = [*map(architectures.label, architectures.KNOWN), "cpu", *architectures.FAMILIES]
+    names = [*map(str, architectures.KNOWN), "cpu", *architectures.FAMILIES]
     architecture = {"type": ["string", "number"], "examples": names}
     table = keys.table_schema(keys.declared(_WrittenAxis)) | {"required": ["values"]}
     return {

@@ -5,6 +5,7 @@ import functools
 from packaging.version import Version as Release
 
 from gpurun.hardware import architectures
+from gpurun.hardware.architectures import Architecture
 
 _target = functools.cache(architectures.parse)
 
@@ -35,11 +36,10 @@ class _Ordered(str):
     __hash__ = str.__hash__
 
 
-class Architecture(_Ordered):
+class ComparableArchitecture(_Ordered):
     def compare(self, other: object) -> int:
-        sm = int(self.partition("_")[2] or 0)
-        target = _target(str(other))
-        return 0 if target.admits(sm) else sm - target.members[0]
+        own, target = Architecture.of(int(self.partition("_")[2] or 0)), _target(str(other))
+        return 0 if target.admits(own) else own.sm - target.members[0].sm
 
 
 class Version(_Ordered):

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from gpurun.base import limits
 from gpurun.hardware import architectures
-from gpurun.hardware.architectures import Target
+from gpurun.hardware.architectures import Architecture, Target
 from gpurun.matrix import keys, shapes
 from gpurun.matrix.axes import AXES, Axis, AxisKind
 from gpurun.matrix.expression import Expression
@@ -108,8 +108,8 @@ class Suite:
         """`usual` is what the case takes when nothing is changed."""
         return self.challenge_timeout or min(self.timeout, max(least, 3 * usual))
 
-    def is_meant_for(self, sm: int) -> bool:
-        return not self.architectures or any(target.admits(sm) for target in self.architectures)
+    def is_meant_for(self, architecture: Architecture) -> bool:
+        return not self.architectures or any(target.admits(architecture) for target in self.architectures)
 
 
 @cache

@@ -47,7 +47,7 @@ def _build(
         known.whole &= not selection.pytest_args
     mistakes.check_names(vocabularies)
     for suite in filter(selection.includes, variants):
-        if not suite.is_meant_for(machine.sm):
+        if not suite.is_meant_for(machine.architecture):
             meant_for = listed(target.label for target in suite.architectures)
             admit(plan, selection, _whole(Variant(suite, {}), "elsewhere", f"is meant for {meant_for}"))
             continue
@@ -63,7 +63,7 @@ def _build(
         if vocabularies[suite].whole:
             _add_unseen_values(plan, selection, variants[suite], collections)
     _settle_passed_over(plan, selection)
-    whole = {s for s, known in vocabularies.items() if known.whole and s.is_meant_for(machine.sm)}
+    whole = {s for s, known in vocabularies.items() if known.whole and s.is_meant_for(machine.architecture)}
     _notice_rules(plan, list(variants), selection, whole)
     waives.notice_idle_lines(plan, {s: variants[s] for s in filter(selection.includes, variants)}, collections)
     return plan
@@ -90,7 +90,7 @@ def _settle_passed_over(plan: Plan, selection: Selection) -> None:
 
 
 def outline(suites: Iterable[Suite], machine: Machine, shard: Shard | None) -> Plan:
-    variants = [Variant(suite, {}) for suite in suites if suite.is_meant_for(machine.sm)]
+    variants = [Variant(suite, {}) for suite in suites if suite.is_meant_for(machine.architecture)]
     return Plan(machine, [_whole(variant, "run", None, key=str(shard or "")) for variant in variants])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from gpurun.base.errors import suggest
 from gpurun.hardware import features
 from gpurun.hardware.machine import Machine
-from gpurun.matrix.comparables import Architecture, Version
+from gpurun.matrix.comparables import ComparableArchitecture, Version
 from gpurun.matrix.evaluator import Evaluator, LacksName
 from gpurun.matrix.expression import Expression
 from gpurun.worker.messages.results import Facts
@@ -89,11 +89,11 @@ class Scope:
         first = machine.gpus[0] if machine.gpus else None
         match name.split("."):
             case ["architecture"]:
-                return Architecture(machine.architecture)
+                return ComparableArchitecture(machine.label)
             case ["cuda" | "driver"]:
                 return Version(_known(name, getattr(machine, name) if first else "0"))
             case ["gpu", "sm"]:
-                return machine.sm
+                return machine.architecture.sm
             case ["gpu", "count"]:
                 return len(machine.gpus)
             case ["gpu", "name"]:
@@ -112,7 +112,7 @@ class Scope:
     def _has_feature(self, feature: str) -> bool:
         if feature not in features.FEATURES:
             raise ValueError(f"unknown feature {feature!r}. {suggest(feature, features.FEATURES)}")
-        return features.has(self._machine.sm, feature)
+        return features.has(self._machine.architecture.sm, feature)
 
     def _has(self, package: str) -> bool:
         return _canonical(package) in self._packages

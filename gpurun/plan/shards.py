@@ -37,7 +37,7 @@ class _Group:
 def keep_share(plan: Plan, shard: Shard, timings: Timings | None) -> None:
     """Leaves the plan with one shard's cases."""
     cases = sorted((case for case in plan.cases if case.item), key=lambda case: (case.nodeid, case.id))
-    numbers = cut(cases, timings.of(cases, plan.machine.architecture), shard.of) if timings else {}
+    numbers = cut(cases, timings.of(cases, plan.machine.label), shard.of) if timings else {}
     plan.cut = hashlib.sha256(repr([(case.id, numbers.get(case.id)) for case in cases]).encode()).hexdigest()[:16]
 
     def is_ours(case: PlannedCase) -> bool:

@@ -50,7 +50,7 @@ class Variant:
         return hashlib.blake2b((self._prefix + key).encode(), digest_size=8).hexdigest()
 
     def is_collected_on(self, machine: Machine) -> bool:
-        return self.suite.is_meant_for(machine.sm) and (self.axis_gpus or 0) <= len(machine.gpus)
+        return self.suite.is_meant_for(machine.architecture) and (self.axis_gpus or 0) <= len(machine.gpus)
 
     def __str__(self) -> str:
         settings = " ".join(f"{name}={values.word(value)}" for name, value in self.cell.items())
@@ -84,7 +84,7 @@ def usable(machine: Machine, gpus: int | None, memory_gb: float | None) -> list[
     large = [gpu for gpu in machine.gpus if not memory_gb or (gpu.memory_gb or memory_gb) >= memory_gb]
     if len(same := [gpu for gpu in large if gpu.name == machine.gpus[0].name]) >= (gpus or 1):
         return same
-    alike = [gpu for gpu in large if gpu.sm == machine.sm]
+    alike = [gpu for gpu in large if gpu.architecture == machine.architecture]
     return alike if len(alike) >= (gpus or 1) or (gpus or 1) == 1 else large
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from gpurun.hardware import features, figures
+from gpurun.hardware import features, figures, vendors
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.rules import RuleKind
 from gpurun.matrix.suite import Suite
@@ -57,6 +57,7 @@ class WorkerCommand:
         self.taken, self._automatic_jobs = taken, host.automatic_jobs(machine, taken)
         self.has_exclusive_gpus = not machine.simulated and any(gpu.exclusive for gpu in machine.gpus)
         self._seed, self._run_id = secrets.randbits(31), secrets.token_hex(16)
+        self._vendor = vendors.of(machine)
         self._avoid: dict[Variant, list[str]] = {}  # one list for all of a variant's jobs
 
     def jobs(self, suite: Suite) -> int:
@@ -96,7 +97,7 @@ class WorkerCommand:
         )
         job = Job(tests, role, self._company(variant, role), ByType.of(*settings), str(variant))
         job.writes_files = self.runs_for_real and not job.change and role not in ("survey", "coverage")
-        job.resumes = self._asked.resume
+        job.resumes, job.sticky_errors = self._asked.resume, self._vendor.sticky_errors
         if role == "controller":
             job.settings.add(Control(self.jobs(suite), self._run_id))
         elif job.company == "shared" and self.runs_for_real and role != "coverage":
@@ -110,7 +111,7 @@ class WorkerCommand:
         if "challenge" in self._asked.mode.trials:
             job.settings.add(FindSwitches())
         if suite.records_launches and self.runs_for_real:
-            job.settings.add(RecordLaunches())
+            job.settings.add(RecordLaunches(self._vendor.tracer))
         if self.sanitizes(suite) and role == "worker":
             job.settings.add(Sanitize(sanitizer.command(suite.sanitize, self._python(suite), os.environ | variant.env)))
         return job
@@ -132,7 +133,8 @@ class WorkerCommand:
             machine=msgspec.to_builtins(machine),
             adapters=list(kind.variant.suite.adapters),
             figures=list(map(figures.of, machine.gpus)),
-            lacking=features.withdrawn(machine.sm) if without_rules else {},
+            lacking=features.withdrawn(machine.architecture.sm) if without_rules else {},
+            triton_backend=self._vendor.triton_backend,
             returns_are_guards=without_rules,
         )
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gpurun.base import files
 from gpurun.base.errors import IncompleteError
-from gpurun.hardware import visibility
+from gpurun.hardware import vendors, visibility
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.plan.variants import Variant, usable
 from gpurun.process import cgroups
@@ -52,12 +52,12 @@ def environment(variant: Variant, machine: Machine, devices: Sequence[Gpu] | Non
         if _THREAD_VARIABLES[0] not in env:  # the others would override it
             env = dict.fromkeys(_THREAD_VARIABLES, str(max(1, cores() // jobs))) | env
     mixed = len({gpu.name for gpu in machine.gpus}) > 1  # then we may have only estimated CUDA's own order
-    unconfined = "CUDA_VISIBLE_DEVICES" not in env and visibility.allocation(env)
+    vendor = vendors.of(machine)
+    unconfined = vendor.visibility_variable not in env and visibility.allocation(env)
     if devices is None and (mixed or unconfined):
         devices = machine.gpus
     if machine.simulated:
-        env["CUDA_VISIBLE_DEVICES"] = ""
+        env |= {one.visibility_variable: "" for one in vendors.VENDORS.values()}
     elif devices is not None:
-        env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.selector for gpu in devices)
-        env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
+        env |= {vendor.visibility_variable: ",".join(gpu.selector for gpu in devices), **vendor.order_variables}
     return env

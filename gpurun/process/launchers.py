@@ -7,6 +7,7 @@ import socket
 from collections.abc import Mapping, Sequence
 
 from gpurun.base.errors import IncompleteError
+from gpurun.hardware.vendors import VENDORS
 
 _RANK_VARIABLES = ("RANK", "WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 # Left to themselves, launches that run at once would be bound to the same cores, or wait for each other.
@@ -45,8 +46,9 @@ def command(launcher: Sequence[str], gpus: int, python: str, env: Mapping[str, s
     program = words[0] if "/" in words[0] else shutil.which(words[0], path=beside)
     if not program:
         raise IncompleteError(f"The launcher {words[0]} is not on PATH or beside {python}.")
-    if "SLURM_JOB_ID" in env and "CUDA_VISIBLE_DEVICES" in env and _leaves_devices_to_slurm(words, beside):
-        words += ["env", f"CUDA_VISIBLE_DEVICES={env['CUDA_VISIBLE_DEVICES']}"]
+    visible = [f"{name}={env[name]}" for vendor in VENDORS.values() if (name := vendor.visibility_variable) in env]
+    if "SLURM_JOB_ID" in env and visible and _leaves_devices_to_slurm(words, beside):
+        words += ["env", *visible]
     return [program, *words[1:]]
 
 

@@ -42,7 +42,7 @@ class Grid:
 
 def machine_names(report: Report) -> list[str]:
     """As short as they can be while they differ."""
-    names = [m.architecture + ("*" if m.simulated and report.mode.cases != "planned" else "") for m in report.machines]
+    names = [m.label + ("*" if m.simulated and report.mode.cases != "planned" else "") for m in report.machines]
     if all(run.mode.judge == "nobody" for run in report.runs):
         names = [machine.product for machine in report.machines]
     return [f"{name} #{names[: n + 1].count(name)}" if names.count(name) > 1 else name for n, name in enumerate(names)]

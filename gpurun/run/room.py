@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from gpurun.attempts.tasks import Task
-from gpurun.hardware import query
+from gpurun.hardware import vendors
 from gpurun.hardware.machine import Machine
 from gpurun.process.pool import WorkerPool
 from gpurun.process.worker_process import Interrupted
@@ -36,7 +36,7 @@ async def wait(pool: WorkerPool, needs: Mapping[Need, float]) -> None:
         await asyncio.wait([pool.transport.interruption], timeout=_POLL_SECONDS)
         if pool.transport.interrupted:
             raise Interrupted
-        command.taken = query.survey().taken
+        command.taken = vendors.survey().taken
 
 
 def passed_over(machine: Machine, needs: Mapping[Need, float], taken: Taken) -> Iterator[str]:

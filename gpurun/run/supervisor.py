@@ -106,7 +106,7 @@ class Supervisor:
         failed = sum(case.failed_to_load and case.expected != "elsewhere" and not case.is_waived for case in plan.cases)
         durations = self.state.durations() if self.state else {}
         if timings := self.asked.selection.timings:
-            times = timings.of((task.case for task in tasks), self.machine.architecture)
+            times = timings.of((task.case for task in tasks), self.machine.label)
             durations |= {task.case.id: time.seconds for task, time in zip(tasks, times, strict=True)}
         allowed = (self.asked.maxfail or math.inf) - failed
         scheduler = Scheduler(

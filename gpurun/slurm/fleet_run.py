@@ -12,7 +12,8 @@ from gpurun.audit.merge import merge
 from gpurun.audit.report import Report
 from gpurun.base import files
 from gpurun.base.errors import GpurunError, InputError
-from gpurun.hardware import architectures, query
+from gpurun.hardware import vendors
+from gpurun.hardware.architectures import CPU
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.suite import Cluster, Matrix
 from gpurun.plan.selection import Shard
@@ -60,7 +61,7 @@ def _cluster(matrices: Sequence[Matrix]) -> Cluster:
 
 def _jobs(cluster: Cluster, pipeline: Pipeline, state_dir: Path) -> list[SlurmJob]:
     suites = pipeline.asked.selected_suites
-    wanted = [n for n in cluster.nodes if any(s.is_meant_for(sm) for s in suites for sm in n.target.members)]
+    wanted = [n for n in cluster.nodes if any(s.is_meant_for(one) for s in suites for one in n.target.members)]
     if not wanted:
         raise cluster.place.error("no selected suite is meant for any of these architectures.")
     jobs = []
@@ -94,10 +95,11 @@ def _report_of(job: SlurmJob, pipeline: Pipeline, interrupted: bool) -> Report:
 
 
 def _unstarted(job: SlurmJob, pipeline: Pipeline, *, collect: bool) -> Report:
-    sm = job.nodes.target.members[0]
-    count = job.gpus if sm != architectures.CPU else 0
-    machine = Machine.of(*(Gpu(index, None, architectures.label(sm), sm, None) for index in range(count)))
+    oldest = job.nodes.target.members[0]
+    machine = Machine.of(
+        *(Gpu(index, None, oldest.name, oldest.sm, None) for index in range(job.gpus) if oldest != CPU)
+    )
     try:
-        return pipeline.unstarted(query.survey() if collect else None, machine)
+        return pipeline.unstarted(vendors.survey() if collect else None, machine)
     except GpurunError:  # this host need not be able to collect
         return pipeline.unstarted(None, machine)

@@ -55,21 +55,23 @@ def test_any_setting_gives_distinct_devices(setting):
     st.sampled_from(architectures.KNOWN),
     st.sampled_from(["sm_{0}{1}", "SM{0}{1}", " sm-{0}{1}a ", "compute_{0}{1}f", "{0}.{1}", "{0}{1}", "{0}.{1}+PTX"]),
 )
-def test_spellings_of_an_architecture(sm, spelling):
-    assert architectures.parse(spelling.format(*divmod(sm, 10))).members == (sm,)
+def test_spellings_of_an_architecture(one, spelling):
+    assert architectures.parse(spelling.format(*divmod(one.sm, 10))).members == (one,)
 
 
 @given(st.sampled_from(architectures.KNOWN), st.integers(50, 200))
 def test_open_ranges_go_by_number(oldest, sm):
-    target = architectures.parse(f"sm_{oldest}+")
-    assert target.admits(sm) == architectures.parse(target.label).admits(sm) == (sm >= oldest)
+    target = architectures.parse(f"{oldest}+")
+    other = architectures.Architecture.of(sm)
+    assert target.admits(other) == architectures.parse(target.label).admits(other) == (sm >= oldest.sm)
+    assert not target.admits(architectures.Architecture("another", f"sm_{sm}"))
 
 
 @pytest.mark.parametrize(
     "name, sm", [("A10", 86), ("NVIDIA A100-SXM4-80GB", 80), ("gh200", 90), ("rtx5090", 120), ("GB10", 121)]
 )
 def test_products_match_by_whole_word(name, sm):
-    assert architectures.parse(name).members == (sm,)
+    assert architectures.parse(name).members == (("nvidia", f"sm_{sm}"),)
 
 
 @pytest.mark.parametrize("text, hint", [("sm_91", "sm_"), ("9", "sm_90"), ("H100, A100", "unknown"), ("cpu+", "cpu")])
@@ -79,7 +81,11 @@ def test_what_is_no_architecture(text, hint):
 
 
 def test_features_do_not_grow_with_the_version():
-    assert [sm for sm in (*architectures.KNOWN, 150) if features.has(sm, "cvt_rs")] == [100, 103, 107]
+    assert [sm for sm in (*(one.sm for one in architectures.KNOWN), 150) if features.has(sm, "cvt_rs")] == [
+        100,
+        103,
+        107,
+    ]
     assert features.has(150, "tma") and not features.has(150, "setmaxnreg") and not features.has(0, "bf16_mma")
 
 

@@ -28,11 +28,9 @@ class _Losses:
 
 
 def mark_known(report: Report, baseline: Report) -> None:
-    known = {(case.id, baseline.machines[case.machine].architecture, case.verdict) for case in baseline.cases}
+    known = {(case.id, baseline.machines[case.machine].label, case.verdict) for case in baseline.cases}
     for case in report.cases:
-        case.known = (
-            case.verdict != "ran" and (case.id, report.machines[case.machine].architecture, case.verdict) in known
-        )
+        case.known = case.verdict != "ran" and (case.id, report.machines[case.machine].label, case.verdict) in known
     compared = {_kind(machine) for machine in baseline.machines}
     for run in (run for run in report.runs if report.machines[run.machine].simulated):
         if _kind(machine := report.machines[run.machine]) not in compared:
@@ -52,9 +50,9 @@ def stopped_running(index: ReportIndex) -> Iterator[Cause]:
 def stopped_passing(index: ReportIndex) -> Iterator[Cause]:
     report, baseline = index.report, index.baseline
     assert baseline
-    passed = {(c.id, baseline.machines[c.machine].architecture) for c in baseline.cases if c.outcome == "passed"}
+    passed = {(c.id, baseline.machines[c.machine].label) for c in baseline.cases if c.outcome == "passed"}
     excused = index.where(lambda case: case.outcome == "xfailed" and not case.skip)
-    broken = index.where(lambda case: (case.id, report.machines[case.machine].architecture) in passed, excused)
+    broken = index.where(lambda case: (case.id, report.machines[case.machine].label) in passed, excused)
     for group in grouped(report, broken, xfail_place):
         cases = index.at(group)
         message = f"They passed on {index.architectures(cases)} in the baseline, and now fail under an xfail mark."
@@ -62,7 +60,7 @@ def stopped_passing(index: ReportIndex) -> Iterator[Cause]:
 
 
 def _kind(machine: Machine) -> str:
-    return machine.title if machine.simulated else machine.architecture
+    return machine.title if machine.simulated else machine.label
 
 
 def _losses(index: ReportIndex, machine: Machine) -> _Losses:
@@ -164,5 +162,5 @@ def _in_files(losses: list[_Losses]) -> Iterator[Cause]:
 
 
 def _ran_on(machines: list[Machine]) -> str:
-    names = listed(dict.fromkeys(one.product if one.simulated else one.architecture for one in machines), 8)
+    names = listed(dict.fromkeys(one.product if one.simulated else one.label for one in machines), 8)
     return f"They {'would run' if machines[0].simulated else 'ran'} on {names} in the baseline"

@@ -8,6 +8,7 @@ from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Case
 from gpurun.base.words import listed
 from gpurun.hardware import architectures
+from gpurun.hardware.architectures import Architecture
 
 _LEFT_OPEN = ("undetermined", "skipped")
 
@@ -79,14 +80,14 @@ def waived_everywhere(index: ReportIndex) -> Iterator[Cause]:
 def missing_architectures(index: ReportIndex) -> Iterator[Cause]:
     if not (report := index.report).fleet:
         return
-    tested: dict[str, set[int]] = defaultdict(set)
+    tested: dict[str, set[Architecture]] = defaultdict(set)
     for run in (run for run in report.runs if report.counting_machines[run.machine]):
         for suite in (suite for suite in run.suites if suite.selected):
-            tested[suite.name].add(report.machines[run.machine].sm)
+            tested[suite.name].add(report.machines[run.machine].architecture)
     lacking = defaultdict(list)
     for suite in (suite for suite in index.suites.values() if suite.selected):
         for label in suite.architectures:
-            if not any(_admits(label, sm) for sm in tested[suite.name]):
+            if not any(_admits(label, one) for one in tested[suite.name]):
                 lacking[label].append(suite)
     for label, suites in lacking.items():
         names = listed(suite.name for suite in suites)
@@ -94,8 +95,8 @@ def missing_architectures(index: ReportIndex) -> Iterator[Cause]:
         yield Cause(message, len(suites), *suites[0].architectures_at, suites[0].name)
 
 
-def _admits(label: str, sm: int) -> bool:
+def _admits(label: str, architecture: Architecture) -> bool:
     try:
-        return architectures.parse(label).admits(sm)
+        return architectures.parse(label).admits(architecture)
     except ValueError:  # the report is from a release that knows more architectures
-        return label == architectures.label(sm)
+        return label == architecture.name

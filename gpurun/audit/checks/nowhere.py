@@ -97,7 +97,7 @@ def _idle(index: ReportIndex) -> _Idle:
         records = index.on_each_machine(id)
         if all(map(_does_nothing, index.at(records))) and not index.is_opened(cases[index.by_id[id][0]]):
             skips = (n for n in records if cases[n].verdict == "skipped" and cases[n].skip)
-            idle[id] = sorted(skips, key=lambda n: machines[cases[n].machine].sm)
+            idle[id] = sorted(skips, key=lambda n: machines[cases[n].machine].architecture.sm)
     return {id: records for id, records in idle.items() if _own(index, id, records)}
 
 

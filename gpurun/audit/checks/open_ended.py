@@ -31,7 +31,7 @@ def open_ended_guards(index: ReportIndex) -> Iterator[Cause]:
         newer = sorted({case.machine for case in index.at(running)})
         uses = dict.fromkeys(_place(index, case, use) for case in cases for use in _uses(case, feature))
         message = f"{all_have(index, cases)}This guard keeps out older GPUs, but admits"
-        message += f" {listed(dict.fromkeys(report.machines[n].architecture for n in newer))}, without {feature}."
+        message += f" {listed(dict.fromkeys(report.machines[n].label for n in newer))}, without {feature}."
         message += f" The code that the tests reach needs that, at {listed(uses, 3)}."
         cause = at_guard(index, list(admitted), f"{message} Make the guard name the GPUs that have it.", guard)
         cause.cases, cause.count, cause.fix = group, len(group), _rule(cases, feature)
@@ -44,13 +44,13 @@ def _kept_from_older(index: ReportIndex, case: Case, feature: str) -> int | None
 
     So every GPU from before the feature is kept out, and none that has it. Otherwise the code must have another way.
     """
-    cases, machines = index.report.cases, index.report.machines
-    first = features.first_with(feature)
-    by_age = sorted(index.on_each_machine(case.id), key=lambda n: machines[cases[n].machine].sm)
-    older = [n for n in by_age if machines[cases[n].machine].sm < first]
-    able = [n for n in by_age if features.has(machines[cases[n].machine].sm, feature)]
+    cases, first = index.report.cases, features.first_with(feature)
+    sm = [machine.architecture.sm for machine in index.report.machines]
+    by_age = sorted(index.on_each_machine(case.id), key=lambda n: sm[cases[n].machine])
+    older = [n for n in by_age if sm[cases[n].machine] < first]
+    able = [n for n in by_age if features.has(sm[cases[n].machine], feature)]
     kept_out = all(one.verdict == "skipped" and one.skip and one.skip.asks_device for one in index.at(older))
-    is_newer = machines[case.machine].sm > first
+    is_newer = sm[case.machine] > first
     return older[-1] if older and kept_out and is_newer and not any(cases[n].skip for n in able) else None
 
 

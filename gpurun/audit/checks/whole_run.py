@@ -23,7 +23,7 @@ def noticed(wanted: str) -> Callable[[Observations], Iterator[Cause]]:
 
 def unknown_architecture(seen: Observations) -> Iterator[Cause]:
     machine = seen.plan.machine
-    if machine.sm not in (architectures.CPU, *architectures.KNOWN):
+    if machine.architecture not in (architectures.CPU, *architectures.KNOWN):
         yield Cause(f"{machine.architecture} is unknown, so it has only features that carry forward.")
 
 

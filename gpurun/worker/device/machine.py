@@ -91,7 +91,7 @@ class SimulatedMachine:
             )
             for ordinal, gpu in enumerate(machine["gpus"])
         ]
-        self.current = 0
+        self.triton_backend, self.current = settings.triton_backend, 0
         self.in_case = False  # during a case's set-up or its body
         self.in_body = False
         self.allocated = False  # the current body has made tensors that only seem to be on the device

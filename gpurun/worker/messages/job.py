@@ -48,6 +48,7 @@ class Job:
     folder: str = ""  # holds the socket, and each worker's log and output
     writes_files: bool = True  # its hooks and pytest's log may, since it is part of the real run
     resumes: bool = False
+    sticky_errors: str = ""  # a pattern, of the GPU's vendor
 
     @property
     def change(self) -> "Intervention | None":
@@ -99,6 +100,7 @@ class Simulate(Tagged):
     adapters: list[str]
     figures: list[tuple[dict[str, int], list[str]]]  # of each GPU, with the names of those that are guesses
     lacking: dict[str, str]  # features to look for in the code that a case reaches, each with its pattern
+    triton_backend: str
     returns_are_guards: bool
 
 
@@ -109,7 +111,7 @@ class FindSwitches(Tagged):
 
 @dataclass
 class RecordLaunches(Tagged):
-    pass
+    tracer: str | None
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Whether a case that went wrong ran out of GPU memory, or left the CUDA context unusable."""
 
+import re
 import traceback
 from collections.abc import Sequence
 
@@ -16,7 +17,8 @@ _MOST_LINES = 20
 
 
 class CudaProbe(Probe):
-    def __init__(self) -> None:
+    def __init__(self, sticky_errors: str) -> None:
+        self._sticky = re.compile(sticky_errors, re.IGNORECASE)
         self._errors: list[str] = []  # their own words, since a traceback also quotes the source
         self._out_of_memory = False
 
@@ -35,7 +37,6 @@ class CudaProbe(Probe):
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> CudaTrouble | None:
         if not self._errors and result.outcome not in FAILURES:
             return None
-        trouble = CudaTrouble(
-            cuda.is_poisoned("\n".join(self._errors)), self._out_of_memory and result.outcome != "passed"
-        )
+        is_poisoned = bool(self._sticky.search("\n".join(self._errors))) or cuda.is_poisoned()
+        trouble = CudaTrouble(is_poisoned, self._out_of_memory and result.outcome != "passed")
         return trouble if trouble != CudaTrouble() else None

@@ -10,13 +10,6 @@ _NOT_INITIALISED = 3
 # device-side assert, stack error, illegal instruction, misaligned address, address space, PC, launch failure,
 # a leak of tensor memory, a client that MPS has ended, and an external device's error.
 _STICKY_CODES = frozenset({214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911})
-_STICKY_TEXT = re.compile(
-    r"illegal memory access|device-side assert|an illegal instruction was encountered|misaligned address"
-    r"|unspecified launch failure|uncorrectable ECC|launch timed out"
-    r"|cuda_?Error_?(Illegal_?(Address|Instruction)|Assert|Misaligned_?Address|Launch_?Fail"
-    r"|Contained|Tensor_?Memory_?Leak|Mps_?Client_?Terminated)",
-    re.IGNORECASE,
-)
 # As the driver, the runtime, their libraries, torch, Triton, NCCL and XLA say it.
 _OUT_OF_MEMORY = re.compile(
     r"CUDA(?: driver)?(?: error:)? out of memory|\[CUDA\]: out of memory|Cuda failure (?:2 )?'out of memory'"
@@ -50,9 +43,8 @@ def ran_out_of_memory(error: BaseException) -> bool:
     return any(_OUT_OF_MEMORY.search(line) for line in lines if not line.startswith((" ", "AssertionError")))
 
 
-def is_poisoned(error: str) -> bool:
-    """Whether a failure with this text, or the context itself, shows a sticky error."""
-    return bool(_STICKY_TEXT.search(error)) or synchronize() in _STICKY_CODES
+def is_poisoned() -> bool:
+    return synchronize() in _STICKY_CODES
 
 
 def synchronize() -> int | None:

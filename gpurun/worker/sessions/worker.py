@@ -80,14 +80,20 @@ class WorkerSession:
             self.collection.examine_error = skips.of_collection
         else:
             self.tuning = TuningProbe()
-            self.observer.probes += [XfailProbe(), CudaProbe(), self.tuning, self.checks, ChildErrorProbe(link)]
+            self.observer.probes += [
+                XfailProbe(),
+                CudaProbe(job.sticky_errors),
+                self.tuning,
+                self.checks,
+                ChildErrorProbe(link),
+            ]
             self.observer.probes.append(InputProbe())
             if job.role == "template":
                 lazy_cuda.begin()
         if watch := job.settings.find(WatchCalls):
             self.observer.probes.append(CallProbe(watch.targets))
-        if job.settings.find(RecordLaunches):
-            self.launches = LaunchProbe(job)
+        if record := job.settings.find(RecordLaunches):
+            self.launches = LaunchProbe(job, record.tracer)
             self._plugins.append(self.launches)
             self.observer.probes.append(self.launches)
         if job.settings.find(Sanitize):

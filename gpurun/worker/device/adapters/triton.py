@@ -11,7 +11,7 @@ _FIGURES = {"max_shared_mem": "shared_memory_per_block", "multiprocessor_count":
 def adapt(triton: Any, machine: SimulatedMachine) -> None:
     def target() -> Any:
         gpu = machine.gpu()
-        return triton.backends.compiler.GPUTarget("cuda", 10 * gpu.major + gpu.minor, 32)
+        return triton.backends.compiler.GPUTarget(machine.triton_backend, 10 * gpu.major + gpu.minor, 32)
 
     driver = Answers(utils=Answers(), get_benchmarker=lambda: use_device, is_active=lambda: True)
     answer(
