@@ -19,7 +19,8 @@ import pytest
 @pytest.mark.parametrize("a", range({cases} // 100))
 @pytest.mark.parametrize("b", range(100))
 def test_empty(a, b):
-    pass
+    if b < {skipping}:
+        pytest.skip("too small")
 """
 
 

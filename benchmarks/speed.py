@@ -12,8 +12,8 @@ SKLEARN = [f"sklearn.{name}" for name in ("metrics", "preprocessing", "decomposi
 
 
 def empty(folder: Path) -> dict[str, Command]:
-    (folder / "test_empty.py").write_text(EMPTY_CASES.format(cases=10_000))
-    (folder / "matrix.toml").write_text('tests = "test_empty.py"')
+    (folder / "test_empty.py").write_text(EMPTY_CASES.format(cases=10_000, skipping=30))
+    (folder / "matrix.toml").write_text('tests = "test_empty.py"\nskip = [{ when = "b < 30" }]')
     return {
         "pytest": Command(PYTEST),
         "xdist -n2": Command([*PYTEST, "-n2"]),

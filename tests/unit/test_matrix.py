@@ -4,6 +4,7 @@ import textwrap
 import pytest
 
 from gpurun.base.errors import InputError
+from gpurun.hardware.architectures import Architecture
 from gpurun.matrix import load, values
 
 
@@ -112,7 +113,7 @@ def test_ordinary_spellings_give_the_same_suite(tmp_path, spelling):
     (tmp_path / "m.toml").write_bytes(SPELLINGS[spelling])
     [suite] = load.load(tmp_path / "m.toml").suites
     assert suite.tests == ("test_it.py",) and [(axis.name, axis.values) for axis in suite.axes] == [("n", (1, 2))]
-    assert [sm for sm in (0, 89, 90, 100) if suite.is_meant_for(sm)] == [90]
+    assert [sm for sm in (0, 89, 90, 100) if suite.is_meant_for(Architecture.of(sm))] == [90]
 
 
 def test_backslashes_that_toml_took_for_escapes(read):

@@ -51,7 +51,7 @@ def shard(number, **fields):
 
 def test_shards_are_one_machine_and_whole_runs_are_each_their_own():
     together = merged(shard(1), report(case(1), on="A100"), shard(2, on="H200"))
-    assert [machine.architecture for machine in together.machines] == ["sm_90", "sm_80"]
+    assert [machine.label for machine in together.machines] == ["sm_90", "sm_80"]
     assert [one.machine for one in together.cases] == [0, 0, 1] and together.problems == []
 
 
