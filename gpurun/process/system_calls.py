@@ -89,7 +89,8 @@ class _Call:
 
     def _path(self, argument: int, folder: int | None = None) -> str:
         path = os.fsdecode(self._memory(argument, _LONGEST_PATH).partition(b"\0")[0])
-        if path.startswith(("/dev/std", "/dev/fd/", "/proc/self/")):  # here they would lead to our own files
+        # The CUDA driver unlinks "" as it starts. The others would lead to our own files here.
+        if not path or path.startswith(("/dev/std", "/dev/fd/", "/proc/self/")):
             return os.devnull
         base = _WORKING_FOLDER if folder is None or path.startswith("/") else self._descriptor(folder)
         return os.path.join(os.readlink(f"{self._process}/{'cwd' if base == _WORKING_FOLDER else f'fd/{base}'}"), path)

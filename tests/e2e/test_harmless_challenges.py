@@ -119,6 +119,7 @@ HARMLESS = [
     "open('mine', 'w').write('1'), open('mine', 'w').write('2'), os.rename('mine', 'moved'), os.remove('moved')",
     "open('data/log', 'a').write('1'), open('data/weights').read(), open(os.devnull, 'w').write('1')",
     "os.remove('.cache/kernel')",
+    "os.remove('')",
     "(server := socket.create_server(('127.0.0.1', 0))), socket.create_connection(('localhost', server.getsockname()[1]))",
     "subprocess.run(['echo', '1'])",
 ]

@@ -126,7 +126,11 @@ NAMES = """
 
 
 @pytest.mark.parametrize(
-    "at_import", ["MANY = os.getenv('PYTEST_XDIST_WORKER') is not None", "AT_IMPORT = os.getenv('PYTEST_XDIST_WORKER')"]
+    "at_import",
+    [
+        "MANY, COPIES = os.getenv('PYTEST_XDIST_WORKER') is not None, [dict(os.environ), {**os.environ}]",
+        "AT_IMPORT = os.getenv('PYTEST_XDIST_WORKER')",
+    ],
 )
 def test_each_worker_has_its_own_id_from_the_moment_that_it_asks(project, at_import):
     project.plugins = ["xdist.plugin", "pytest_rerunfailures", "pytest_cov.plugin"]

@@ -85,4 +85,4 @@ class Confinement:
 
 def _path(path: Any, folder: int | None = None) -> str:
     base = os.getcwd() if folder in (None, -1) else os.readlink(f"/dev/fd/{folder}")
-    return os.path.join(base, os.fsdecode(path))
+    return os.path.join(base, os.fsdecode(path) or os.devnull)

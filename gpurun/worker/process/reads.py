@@ -27,13 +27,14 @@ _seen: set[Any] = set()
 _listeners: dict[str, Callable[[FrameType, bool], None]] = {}
 _modules = loaded_modules.Sources()
 _has_loaded = False
+_copying_at: object = None  # the last instruction to list the variables, as one that runs `dict(os.environ)` does
 _is_compiling: Callable[[], bool] = lambda: False  # noqa: E731
 on_appending: Callable[[str], None] = lambda path: None  # noqa: E731
 
 
 def watch() -> None:
     environ: Any = type(os.environ)
-    real = environ.__getitem__
+    real, real_keys = environ.__getitem__, environ.keys
 
     @functools.wraps(real)
     def look_up(self: Any, name: Any) -> Any:
@@ -42,7 +43,14 @@ def watch() -> None:
             _note_variable(name)
         return real(self, name)
 
-    environ.__getitem__ = look_up
+    @functools.wraps(real_keys)
+    def keys(self: Any) -> Any:
+        global _copying_at
+        if not _is_compiling():
+            _copying_at = sys._getframe(1).f_code, sys._getframe(1).f_lasti
+        return real_keys(self)
+
+    environ.__getitem__, environ.keys = look_up, keys
     imports.when_imported("torch.compiler", _learn_of_compiling)
     sys.addaudithook(_on_event)
     _files()
@@ -94,7 +102,8 @@ def _note_variable(name: Any) -> None:
     while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", "posixpath"):
         through.add(frame.f_code.co_name)
         frame = frame.f_back
-    if paths.is_machinery(frame.f_code.co_filename) or through.intersection(_COPYING):
+    code = frame.f_code
+    if paths.is_machinery(code.co_filename) or through.intersection(_COPYING) or (code, frame.f_lasti) == _copying_at:
         return
     if name in _listeners:
         _listeners[name](frame, "__contains__" in through)
