@@ -1,15 +1,21 @@
 # Each target does its own set-up, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests mostly wait for a process, so there are more workers than cores.
+WORKERS ?= $(shell echo $$(($$(nproc) + 2)))
 
-.PHONY: run test lint
+.PHONY: run test test-system lint
 
 run: .venv/examples.done
 	$(BIN)/gpurun where --matrix matrices/rounding.toml --python $(BIN)/python
 	$(BIN)/gpurun matrices --python $(BIN)/python $(ARGS)
 
 test: lint .venv/share/junit-10.xsd
-	$(BIN)/pytest -n auto --dist loadgroup $(ARGS)
+	$(BIN)/python -m compileall -q gpurun
+	$(BIN)/pytest tests/unit tests/e2e -n $(WORKERS) --dist worksteal $(ARGS)
+
+test-system: .venv/share/junit-10.xsd
+	$(BIN)/pytest tests/system -n auto --dist loadgroup $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

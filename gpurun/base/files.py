@@ -48,19 +48,12 @@ def _read(path: Path, limit: int) -> bytes:
             if os.fstat(file.fileno()).st_size > limit:
                 raise too_large
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            if not file.seekable():
-                data = stream.read(limit + 1)
-                size = len(data)
-            else:
-                # Measure first, so that a small file which inflates without end costs no memory.
-                size = stream.seek(limit + 1) if stream is not file else os.fstat(file.fileno()).st_size
-                stream.seek(0)
-                data = stream.read(size) if size <= limit else b""
+            data = stream.read(limit + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError(f"{path}: the compressed data is cut short or damaged. Copy it again.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    if size > limit:
+    if len(data) > limit:
         raise too_large
     return data
 

@@ -163,7 +163,7 @@ def severity(request: Request) -> dict[str, Level]:
     for text in _each(request.severity):
         kind, equals, word = text.partition("=")
         if not equals:
-            raise InputError(f"--severity {text}: give a kind and its level, as in --severity flaky=error.")
+            raise InputError(f"--severity {text}: give a kind and its severity, as in --severity flaky=error.")
         given[kind.strip()] = _converted(f"--severity {text}", word, level) or "error"
     levels.check_option(given)
     return given

@@ -156,7 +156,7 @@ kernels = _group(
     for_findings("--sanitize", metavar="TOOL", help="Run under memcheck, racecheck, initcheck or synccheck."),
 )
 severity = for_judging(
-    "--severity", multiple=True, metavar="KIND=LEVEL", help="Make a kind of finding error, warning or off."
+    "--severity", multiple=True, metavar="KIND=SEVERITY", help="Make a kind of finding error, warning or off."
 )
 judging = _group(
     for_judging("--allow-empty", is_flag=True, help="Exit 0 if no case ran."),

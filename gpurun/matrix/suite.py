@@ -67,7 +67,7 @@ class Suite:
     ] = "off"
     autotune_option: str | None = None  # --autotune, for the cases that the key's expression does not turn off
     sanitize: Annotated[str, Key(shapes.one_of(*SANITIZERS), "The tool of compute-sanitizer to run under")] = "off"
-    severity: Annotated[Mapping[str, LevelSetting], Key(SEVERITY, "The level of each kind of finding")] = field(
+    severity: Annotated[Mapping[str, LevelSetting], Key(SEVERITY, "The severity of each kind of finding")] = field(
         default_factory=dict
     )
     architectures: tuple[Target, ...] = ()  # from axes.architecture

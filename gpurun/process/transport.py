@@ -39,7 +39,6 @@ from gpurun.worker.messages.tagged import ByType
 _log = logging.getLogger(__name__)
 _BOOT = str(Path(gpurun.worker.__path__[0], "boot.py"))
 _DECODERS = {kind.__name__.encode(): decoder(kind) for kind in protocol.FROM_WORKER}
-_BATCHING = 0.005  # waking for each event of a quick case would cost more than the case
 _LONGEST_SOCKET_FOLDER = 70
 _ROOM_FOR_A_DESCRIPTOR = socket.CMSG_LEN(4)
 
@@ -193,9 +192,9 @@ class Transport:
 
     def _on_readable(self, connection: _Connection) -> None:
         still_open = self._read(connection) and connection in self._connections
-        if still_open and connection.worker and connection.worker.is_unhurried:
+        if still_open and connection.worker and (seconds := connection.worker.can_wait):
             self._loop.remove_reader(connection.socket)
-            self._loop.call_later(_BATCHING, self._listen, connection)
+            self._loop.call_later(seconds, self._listen, connection)
 
     def _read(self, connection: _Connection) -> bool:
         if connection not in self._connections:

@@ -79,9 +79,9 @@ class WorkerProcess:
         return self.job.company == "ranks"
 
     @property
-    def is_unhurried(self) -> bool:
-        """It has plenty of work in hand, so its events can be read in batches."""
-        return self._backlog > _PLENTY
+    def can_wait(self) -> float:
+        """The seconds for which its events may lie unread. Waking for each would cost more than a quick case does."""
+        return min(self._backlog * 1e-4, 0.03) if self._backlog > _PLENTY else 0
 
     def __str__(self) -> str:
         return f"worker {self.job.name.rpartition('-')[2]}"

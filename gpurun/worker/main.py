@@ -32,12 +32,14 @@ def main(job_file: str) -> None:
 
 def _serve(link: Link) -> None:
     """A fork ends as any process does, so that native code's exit handlers run, and a crash in them shows."""
+    from .collect import catalogue
     from .fork import inheritance
     from .reporting import identity
     from .sessions.controller import ControllerSession
     from .sessions.worker import WorkerSession
 
     atexit.register(streams.close_those_left_open)  # the first, and so the last to run
+    atexit.register(catalogue.free_the_items)
     if not link.job.settings.find(Simulate):
         reads.watch()
     identity.assume(link.job)

@@ -1,6 +1,7 @@
 """What the docs show must exist and work."""
 
 import re
+import runpy
 import shlex
 
 import click
@@ -14,12 +15,13 @@ from gpurun.matrix.rules import Rule
 from gpurun.matrix.suite import Cluster
 from gpurun.reports import manual
 from support.docs import PAGES, blocks, page
+from support.project import REPOSITORY
 
 
 def test_every_matrix_loads(tmp_path):
     assert len(blocks("toml")) >= 8
     (folder := tmp_path / "ci").mkdir()
-    (folder / "waives.txt").write_text(re.search(r"```text\n(.*?)```", page("teams.md"), re.DOTALL)[1])
+    (folder / "waives.txt").write_text(re.search(r"```text\n(.*?)```", page("known-failures.md"), re.DOTALL)[1])
     for block in blocks("toml"):
         (folder / "matrix.toml").write_text(block)
         assert load.load(folder / "matrix.toml").suites
@@ -59,4 +61,17 @@ def test_every_link_leads_somewhere():
 def test_every_product_is_in_the_manual():
     assert [
         name for name in products.NAMES if not re.search(rf"\b{name}\b", " ".join(page("machines.md").split()))
+    ] == []
+
+
+def test_the_reference_of_commands_is_up_to_date():
+    assert runpy.run_path(str(REPOSITORY / "tools/command_reference.py"))["page"]() + "\n" == page("commands.md")
+
+
+def test_every_file_that_the_docs_name_exists():
+    text = page("architecture.md") + page("contributing.md")
+    named = re.findall(r"`(?:gpurun/)?((?:\w+/)+(?:[a-z_]+\.py)?)`", text)
+    assert len(named) > 20
+    assert [
+        name for name in named if not any((top / name).exists() for top in (REPOSITORY, REPOSITORY / "gpurun"))
     ] == []

@@ -17,6 +17,13 @@ from ..review.review import Review
 from .collection import Collection
 
 _CHUNK = 1000
+_items: list[pytest.Item] = []
+
+
+def free_the_items() -> None:
+    """As the process ends. Python would otherwise search them for garbage several times, which is a tenth of a run."""
+    for item in _items:
+        vars(item).clear()
 
 
 class Catalogue:
@@ -32,7 +39,7 @@ class Catalogue:
         self.entries: dict[str, None] = {}  # those that yielded something
         self.items: dict[str, pytest.Item] = {}
         self._session, self._collection, self._supplied, self._review = session, collection, supplied, review
-        self._known = list(session.items)
+        self._known = _items[:] = list(session.items)
         selected = set(map(id, session.items))
         deselected = {id(item): item for item in collection.deselected if id(item) not in selected}
         self._left_out = set(deselected)

@@ -47,6 +47,12 @@ class Executor:
 
     def run(self, order: object) -> None:
         self._accept(order)
+        try:
+            self._run_the_queue()
+        finally:
+            self._link.send()
+
+    def _run_the_queue(self) -> None:
         while self._queue:
             self._turn, self._chosen = self._queue.popleft(), False
             key, item = self._turn.key, self._items.get(self._turn.key)
@@ -79,7 +85,7 @@ class Executor:
     def _finish(self, result: Result | None) -> None:
         if self._link.is_inherited and result and result.outcome in FAILURES:
             os._exit(pytest.ExitCode.TESTS_FAILED)  # the test that forked this process may be waiting to hear that
-        self._link.send(Finished(self._turn.key, result, (result and self._observer.earlier_tries) or None))
+        self._link.held.append(Finished(self._turn.key, result, (result and self._observer.earlier_tries) or None))
 
     def _must_check_in(self, result: Result | None) -> bool:
         """The supervisor may now want a repeat, or this process to stop. Ranks meet after every case."""
@@ -97,7 +103,7 @@ class Executor:
             self._choose_next()
         elif not self._watching_hooks:
             self._watching_hooks = True
-            item.config.pluginmanager.add_hookcall_monitoring(self._before_hook, lambda *_: None)
+            pytest_compat.before_each_hook(item.config, self._before_hook)
         self._observer.start(item)
         names = dict(item.dtest.globs) if isinstance(item, pytest.DoctestItem) else {}
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=self._next_item())
@@ -114,7 +120,7 @@ class Executor:
             one.config.hook.pytest_runtest_protocol(item=one, nextitem=following)
             self._observer.finish(one)
 
-    def _before_hook(self, name: str, implementations: object, arguments: Any) -> None:
+    def _before_hook(self, name: str, arguments: Any) -> None:
         if name == "pytest_runtest_teardown" and not self._link.is_inherited:
             arguments["nextitem"] = self._what_stays_up(arguments["item"])
         elif name == "pytest_runtest_setup" and self._kept_for:

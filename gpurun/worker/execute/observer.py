@@ -2,7 +2,8 @@
 
 import contextlib
 import copy
-from collections.abc import Generator
+import functools
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
@@ -27,19 +28,21 @@ class Observer:
         self.earlier_tries: list[Result] = []
         self.saw_a_failure = False
         self._guards = GuardProbe(simulating=bool(link.job.settings.find(Simulate)))
-        self.probes: list[Probe] = [self._guards]
+        self.probes: list[Probe] = [self._guards]  # complete before the first case
+
+    @functools.cache  # noqa: B019
+    def _calls(self, point: str) -> list[Callable[..., Any]]:
+        """Of the probes that do something at this point, since even an empty call shows in a quick case."""
+        return [getattr(probe, point) for probe in self.probes if point in vars(type(probe))]
 
     def foresee(self, item: pytest.Item) -> Result | None:
         self.earlier_tries = []
-        for probe in self.probes:
-            if result := probe.foresee(item):
-                return result
-        return None
+        return next(filter(None, (foresee(item) for foresee in self._calls("foresee"))), None)
 
     def start(self, item: pytest.Item) -> None:
         self._reports, self._this_try, self.earlier_tries = [], [], []
-        for probe in self.probes:
-            probe.start(item)
+        for start in self._calls("start"):
+            start(item)
 
     def trouble(self, item: pytest.Item) -> Result | None:
         """The result so far, unless the case is passing."""
@@ -58,15 +61,16 @@ class Observer:
     def _result(self, item: pytest.Item, probes: list[Probe]) -> Result:
         result = outcomes.of_case(self._reports)
         for probe in probes:
-            result.evidence.add(probe.evidence(item, result, self._reports))
+            if evidence := probe.evidence(item, result, self._reports):
+                result.evidence.add(evidence)
         return result
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         self._link.send(Began())
         with contextlib.ExitStack() as stack:
-            for probe in self.probes:
-                stack.enter_context(probe.calling(item))
+            for calling in self._calls("calling"):
+                stack.enter_context(calling(item))
             yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -78,8 +82,8 @@ class Observer:
         report = outcome.get_result()
         if error and not is_skip(report, error):
             report.gpurun_site = outcomes.failure_site(error, item)
-        for probe in self.probes:
-            probe.reported(item, report, error)
+        for reported in self._calls("reported"):
+            reported(item, report, error)
         if report.when == "setup" and self._this_try:
             self._end_try()
         self._this_try.append(copy.copy(report) if report.failed else report)

@@ -147,3 +147,15 @@ def added_options(config: pytest.Config) -> dict[str, str]:
     groups = [group for group in (parser._anonymous, *parser._groups) if group.name not in _PYTESTS_OWN_GROUPS]
     options = (option for group in groups for option in group.options if option.names())
     return {name: option.names()[-1] for option in options for name in (*option.names(), option.dest)}
+
+
+def before_each_hook(config: pytest.Config, before: Callable[[str, Any], None]) -> None:
+    """It gets the hook's name and its arguments, which it may change. pluggy's own monitoring takes twice as long."""
+    real = config.pluginmanager._inner_hookexec
+
+    def call(name: str, implementations: Any, arguments: Any, *more: Any) -> Any:
+        __tracebackhide__ = True
+        before(name, arguments)
+        return real(name, implementations, arguments, *more)
+
+    config.pluginmanager._inner_hookexec = call  # type: ignore[assignment]

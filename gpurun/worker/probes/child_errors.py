@@ -62,7 +62,7 @@ class ChildErrorProbe(Probe):
     def start(self, item: pytest.Item) -> None:
         self._died = self._asked = False
         self._piped, self._children = "", children.started
-        self._logged = self._log_size()
+        self._logged = 0 if vars(item.config.option).get("capture") == "fd" else self._log_size()
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> ChildError | None:
         if children.started == self._children or result.outcome not in PASSES:

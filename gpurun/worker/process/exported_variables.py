@@ -14,6 +14,8 @@ def note(name: str, value: str | None) -> None:
 
 def take_before(message: str) -> dict[str, str]:
     """Those that the supervisor must know before it reads this. A test may set a new value in each of its cases."""
+    if not _untold:
+        return {}
     due = {
         name: value
         for name, value in list(_untold.items())

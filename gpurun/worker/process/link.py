@@ -47,6 +47,9 @@ def _line(message: object) -> str:
     return f"{type(message).__name__} {_encode(message)}\n"
 
 
+_FIXED: dict[type, str] = {Began: _line(Began())}
+
+
 def read_job(fields: dict[str, Any]) -> Job:
     settings = ByType.of(*(Tagged.classes[name](**values) for name, values in fields["settings"].items()))
     return Job(**{**fields, "tests": CollectionSpec(**fields["tests"]), "settings": settings})
@@ -73,6 +76,7 @@ class Link:
         self.job = job
         self.rank, size = rank_and_size(job)
         self._unread, self._pid = b"", _RealOs.getpid()
+        self.held: list[object] = []  # to go out with the next message, which saves a system call
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(None)
             connection.connect(os.path.join(job.folder, "socket"))
@@ -91,7 +95,8 @@ class Link:
         """A child that has found its way back into pytest ends here, before it speaks for its parent."""
         if self.is_inherited and messages != (Began(),):  # pytest-forked calls the body in a child
             os._exit(0)
-        text = "".join(map(_line, messages))
+        text = "".join([_FIXED.get(type(one)) or _line(one) for one in (*self.held, *messages)])
+        self.held.clear()
         if exported := exported_variables.take_before(text):
             text = _line(Exported(exported)) + text
         data = text.encode("utf-8", "gpurun")

@@ -23,7 +23,7 @@ _COPYING = ("__iter__", "copy", "update")  # the whole environment, which says n
 
 _opened: dict[Any, None] = {}  # since the last `take`, as they were named
 _variables: list[str] = []
-_seen: set[Any] = set()
+_seen: set[Any] = {"PYTEST_CURRENT_TEST"}
 _listeners: dict[str, Callable[[FrameType, bool], None]] = {}
 _modules = loaded_modules.Sources()
 _has_loaded = False

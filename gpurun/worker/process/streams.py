@@ -65,7 +65,9 @@ def close_those_left_open() -> None:
     Under plain pytest that order is mostly the lucky one. Ours differs, so the outer layers go first by hand.
     """
     packers = tuple(filter(None, (getattr(sys.modules.get(module), name, None) for module, name in _PACKERS)))
-    left = [one for one in gc.get_objects() if issubclass(type(one), (io.TextIOWrapper, io.BufferedWriter, *packers))]
+    alive, layers = gc.get_objects(), (io.TextIOWrapper, io.BufferedWriter, *packers)
+    types = {kind for kind in set(map(type, alive)) if issubclass(kind, layers)}
+    left = [one for one in alive if type(one) in types]
     for kinds, step in (((io.TextIOWrapper,), "flush"), (packers, "close"), ((io.BufferedWriter,), "flush")):
         for stream in (one for one in left if isinstance(one, kinds)):
             with contextlib.suppress(Exception):

@@ -23,7 +23,7 @@ def of_case(reports: Sequence[Any]) -> Result:
     result.duration = round(sum(report.duration for report in phases.values()), 6)
     result.setup = round(phases["setup"].duration, 6) if "setup" in phases else 0.0
 
-    main = deciding_report(reports)
+    main = _deciding(subtests, phases)
     if main and main.skipped:
         result.outcome = "xfailed" if hasattr(main, "wasxfail") else "skipped"
     elif main and main.passed and result.began:
@@ -35,7 +35,7 @@ def of_case(reports: Sequence[Any]) -> Result:
         result.outcome = "failed" if any(report.when == "call" for report in failures) else "error"
         _describe_failure(result, failures)
     sections = [pair for report in (*subtests, *reports[-1:]) for pair in report.sections]
-    result.output = _output(sections, failed=bool(failures))
+    result.output = _output(sections, failed=bool(failures)) if sections else None
     return result
 
 
@@ -44,7 +44,10 @@ def deciding_report(reports: Sequence[Any]) -> Any:
 
     If all its subtests skipped, so did the case. If one failed under an xfail mark, the mark was right.
     """
-    subtests, phases = _sort(reports)
+    return _deciding(*_sort(reports))
+
+
+def _deciding(subtests: list[Any], phases: dict[str, Any]) -> Any:
     main = phases.get("call") or phases.get("setup")
     if subtests and all(report.skipped for report in subtests) and not (main and main.failed):
         return subtests[0]
@@ -58,7 +61,7 @@ def _failed_as_marked(report: Any) -> bool:
 def _sort(reports: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
     """Those on subtests, and those on the case's own phases."""
     subtests = [report for report in reports if is_subtest(report)]
-    return subtests, {report.when: report for report in reports if not is_subtest(report)}
+    return subtests, {report.when: report for report in reports if not (subtests and is_subtest(report))}
 
 
 def is_subtest(report: object) -> bool:

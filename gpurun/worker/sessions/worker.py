@@ -202,6 +202,8 @@ class WorkerSession:
             self._recorder = recorder
         if isinstance(order, RunCases):
             self._run_cases(order)
+        elif link.job.role == "template":
+            gc.freeze()  # each fork has finalised its copy of all this, and the run need not wait for one more
         config.option.tbstyle = "no"  # nobody reads pytest's list of failures, which takes quadratic time
 
     def _run_cases(self, order: RunCases) -> None:
