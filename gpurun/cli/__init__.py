@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help stays quick."""
 
+import atexit
 import gc
 import io
 import os
@@ -17,6 +18,7 @@ from gpurun.cli.commands import as_far_as_understood, gpurun
 def main() -> NoReturn:
     """The one place where errors become exit codes."""
     gc.set_threshold(200_000, 50, 1000)  # nearly all that we allocate is the plan and the report, which live on
+    atexit.register(gc.freeze)  # and need not be searched as Python ends
     for number in (signal.SIGINT, signal.SIGTERM):  # a shell's background jobs start with the first ignored
         signal.signal(number, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):

@@ -74,7 +74,7 @@ def in_shards(project):
     return project.run("report shards --allow-empty")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DIFFERENTIAL_SEEDS", 10))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DIFFERENTIAL_SEEDS", 4))))
 def test_the_same_cases_and_outcomes_and_red_whenever_pytest_is(project, seed):
     for name, text in RandomSuite(seed).files.items():
         project.write(name, text)

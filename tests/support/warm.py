@@ -5,6 +5,7 @@ and streams that a new process would have got, and ends as one does.
 """
 
 import contextlib
+import gc
 import importlib
 import importlib.util
 import json
@@ -98,6 +99,7 @@ def _serve(address):
     """Returns only in a fork that is ready to run, with its arguments. The server ends when its input is closed."""
     import select
 
+    gc.freeze()  # or each fork would copy all these pages, in looking for garbage
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.create_server(address, family=socket.AF_UNIX) as server:
         print("ready", flush=True)
