@@ -48,6 +48,12 @@ class Reads:
         names = {name.partition(".")[0] for name in self.built_ins}
         return bool(names & MACHINE_NAMES or self.packages or self.variables)
 
+    @property
+    def tests(self) -> bool:
+        """Whether it needs anything that only the tests' own process can tell."""
+        of_a_case = any(name == "gpus" or name.startswith("test.") for name in self.built_ins)
+        return of_a_case or any((self.names, self.constants, self.params, self.packages, self.variables))
+
 
 @dataclass(frozen=True, eq=False)
 class Expression:
@@ -85,6 +91,17 @@ def parse_condition(value: object) -> Expression:
         if mistake := _never_a_condition(part):
             raise ValueError(f"`{shortened(ast.unparse(part), 80)}` is {mistake}")
     return parsed
+
+
+def literal_results(node: ast.expr) -> Iterator[object]:
+    """Those of an expression's possible values that are written out in it."""
+    match node:
+        case ast.Constant():
+            yield node.value
+        case ast.IfExp():
+            yield from (*literal_results(node.body), *literal_results(node.orelse))
+        case ast.Subscript(value=ast.Dict(values=choices)):
+            yield from (result for choice in choices for result in literal_results(choice))
 
 
 def _tested_parts(node: ast.expr) -> Iterator[ast.expr]:

@@ -1,6 +1,6 @@
 """A matrix key is declared once, on the field that holds its value:
 
-    timeout: Annotated[float, Key(shapes.DURATION, "For each case")] = 1800
+    fork: Annotated[bool, Key(shapes.FLAG, "false never forks workers after collection")] = True
 
 The loader, the check for unknown keys and the JSON Schema all follow from that line.
 """

@@ -1,8 +1,9 @@
 """The types of value that matrix keys take, each with its converter beside its JSON Schema."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from gpurun.base import limits
 from gpurun.matrix import expression, paths, values
@@ -11,11 +12,15 @@ from gpurun.matrix.keys import Schema, Shape
 from gpurun.matrix.table import Layers
 from gpurun.worker.messages.job import Autotune
 
+T = TypeVar("T")
 AUTOTUNE_MODES: tuple[Autotune, ...] = get_args(Autotune)
 _TEXT: Schema = {"type": "string"}
 _TEXTS = {"type": ["string", "array"], "items": _TEXT}
 _COUNT = {"type": "integer", "minimum": 1}
 _SETTINGS = {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}
+_JOBS_EXAMPLE = "'auto' if gpu.sm >= 90 else 2"
+_TIMEOUT_EXAMPLE = "'10m' if gpu.sm >= 90 else '30m'"
+_SIGN_OF_AN_EXPRESSION = re.compile(r"[(\[<>=*/+]|\bif\b|[a-z]\.[a-z]")
 
 
 def plain(convert: Callable[[Any], object], schema: Schema) -> Shape:
@@ -69,6 +74,33 @@ def _autotune(value: Any) -> str | Expression:
     return expression.parse(value)
 
 
+def _fixed_or_expression(value: Any, fixed: Callable[[Any], T], example: str) -> T | Expression:
+    """What has no sign of an expression is far more likely a slip in a fixed value."""
+    try:
+        if not isinstance(value, str) or not _SIGN_OF_AN_EXPRESSION.search(value):
+            return fixed(value)
+        parsed = expression.parse(value)
+        for result in expression.literal_results(parsed.tree):
+            fixed(result)
+    except ValueError as error:
+        raise ValueError(f'{error} An expression is written as in "{example}".') from None
+    return parsed
+
+
+def _jobs(value: Any) -> int | str | Expression:
+    jobs = _fixed_or_expression(value, values.jobs, _JOBS_EXAMPLE)
+    if isinstance(jobs, Expression) and jobs.reads.tests:
+        raise ValueError(
+            "workers start before the tests are collected, so this can read only gpu, architecture, cuda and driver."
+            f' Write it as in "{_JOBS_EXAMPLE}", and use `exclusive` for cases that must run alone.'
+        )
+    return jobs
+
+
+def _timeout(value: Any) -> float | Expression:
+    return _fixed_or_expression(value, values.seconds, _TIMEOUT_EXAMPLE)
+
+
 ANYTHING = plain(lambda value: value, {})
 TEXT = plain(values.text, _TEXT)
 TEXTS = plain(values.texts, _TEXTS)
@@ -78,7 +110,8 @@ REFERENCE = plain(values.word, {"type": ["string", "integer"]})
 VARIABLE = plain(values.variable, _TEXT)
 PATTERN = plain(values.pattern, _TEXT)
 FLAG = plain(values.flag, {"type": "boolean"})
-JOBS = plain(values.jobs, {"anyOf": [_COUNT, {"const": "auto"}]})
+JOBS = plain(_jobs, {"anyOf": [_COUNT, _TEXT], "examples": ["auto", _JOBS_EXAMPLE]})
+TIMEOUT = plain(_timeout, {"type": ["string", "number"], "examples": ["90s", "30m", _TIMEOUT_EXAMPLE]})
 DURATION = plain(values.seconds, {"type": ["string", "number"], "examples": ["90s", "30m"]})
 SLURM_DURATION = plain(values.slurm_seconds, _TEXT)
 SIZE = plain(values.gigabytes, _TEXT | {"examples": ["10GB"]})

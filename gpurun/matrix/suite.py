@@ -23,6 +23,7 @@ from gpurun.matrix.waive_lists import LISTS, ListedWaive
 Jobs = int | Literal["auto"]
 Words = tuple[str, ...]
 SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck", "off")
+_TIMEOUT = 1800
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,9 @@ class Suite:
         default_factory=dict
     )
     python: Annotated[str | None, Key(shapes.PROGRAM, "The tests' interpreter")] = None
-    timeout: Annotated[float, Key(shapes.DURATION, "For each case")] = 1800
+    timeout: Annotated[float | Expression, Key(shapes.TIMEOUT, "For each case: a duration or an expression")] = _TIMEOUT
     challenge_timeout: Annotated[float | None, Key(shapes.DURATION, "For each challenge")] = None
-    jobs: Annotated[Jobs, Key(shapes.JOBS, "Workers")] = 1
+    jobs: Annotated[Jobs | Expression, Key(shapes.JOBS, "Workers: a number, auto or an expression")] = 1
     gpus: Annotated[
         int | Expression | None, Key(shapes.DEVICES, "Devices that a case gets: a number or an expression")
     ] = None
@@ -100,13 +101,14 @@ class Suite:
         )
         return bool(every_config) or any(rule.kind is RuleKind.LAUNCHES for rule in self.rules)
 
+    @property
+    def usual_timeout(self) -> float:
+        """For what is no case, and for a case of which the expression says nothing."""
+        return _TIMEOUT if isinstance(self.timeout, Expression) else self.timeout
+
     def path_of(self, file: Path | str) -> str:
         """As reports give it: from the root, if it lies there."""
         return _from_root(Path(file), self.root)
-
-    def time_for_a_challenge(self, usual: float, *, least: float) -> float:
-        """`usual` is what the case takes when nothing is changed."""
-        return self.challenge_timeout or min(self.timeout, max(least, 3 * usual))
 
     def is_meant_for(self, architecture: Architecture) -> bool:
         return not self.architectures or any(target.admits(architecture) for target in self.architectures)

@@ -9,7 +9,7 @@ from gpurun.hardware.machine import Machine
 from gpurun.matrix.axes import identity
 from gpurun.matrix.rules import RuleKind
 from gpurun.matrix.suite import Suite
-from gpurun.plan import mistakes, samples, shards, waives
+from gpurun.plan import jobs, mistakes, samples, shards, waives
 from gpurun.plan.expectations import Expectations, admit
 from gpurun.plan.model import Expected, Plan, PlannedCase
 from gpurun.plan.selection import Selection, Shard
@@ -51,6 +51,8 @@ def _build(
             meant_for = listed(target.label for target in suite.architectures)
             admit(plan, selection, _whole(Variant(suite, {}), "elsewhere", f"is meant for {meant_for}"))
             continue
+        if machine.simulated:
+            jobs.on(machine, suite)  # so that a mistake shows before it reaches that machine
         selected = [variant for variant in variants[suite] if selection.admits(variant.cell)]
         for variant in (variant for variant in selected if variant.is_collected_on(machine)):
             Expectations(plan, selection, variant, collections[variant]).add_all()

@@ -6,6 +6,7 @@ from typing import Any
 
 from gpurun.base import limits
 from gpurun.base.words import shortened, spelled
+from gpurun.matrix import values
 from gpurun.matrix.axes import Axis, identity
 from gpurun.matrix.expression import Expression
 from gpurun.matrix.rules import Rule, RuleKind
@@ -64,6 +65,8 @@ class Expectations:
                 self.add_absent(entry, {}, f"the tests entry {entry!r} yields no case")
         present: dict[str, Combinations] = {}
         for found in self._collected.found:
+            if fingerprint := found.function.fingerprint:
+                self._plan.fingerprints.setdefault(self._suite.name, {})[found.function.nodeid] = fingerprint
             combinations = present.setdefault(found.function.nodeid, Combinations(found))
             for item in found.items:
                 self._add_item(found.function, item, combinations)
@@ -161,6 +164,8 @@ class Expectations:
             return admit(self._plan, self._selection, case)
         if self._suite.autotune != "off" or self._suite.autotune_option:
             case.autotune = self._autotune(case)
+        if isinstance(self._suite.timeout, Expression):
+            case.own_timeout = self._timeout(self._suite.timeout, case)
         rules = self._applying(self._others, case)
         case.rules = self._interned.setdefault(rules, rules)
         kinds = {rule.kind for rule in rules}
@@ -216,6 +221,20 @@ class Expectations:
                 mode = suite.autotune_option or mode
         return next((known for known in AUTOTUNE_MODES if known == mode), "off")
 
+    def _timeout(self, expression: Expression, case: PlannedCase) -> float | None:
+        """Whether the case runs is not in doubt, whatever comes of this."""
+        value = self._scope.evaluate(expression)
+        if isinstance(value, RuleFailure):
+            problem = None if value.is_left_open else value.message
+        else:
+            try:
+                return None if value is LACKING else values.seconds(value)
+            except ValueError as error:
+                problem = str(error).removesuffix(".")
+        if problem:
+            self._notice_failure(expression, self._suite.places["timeout"], case, problem)
+        return None
+
     def _ignored(self, case: PlannedCase) -> tuple[str, ...]:
         return (
             tuple(kind for rule in self._applying(self._ignores, case) for kind in rule.kinds) if self._ignores else ()
@@ -239,6 +258,9 @@ class Expectations:
         return value
 
     def _failed(self, expression: Expression, place: Place, case: PlannedCase, error: str) -> None:
-        message = f"`{shortened(expression.text, 200)}` failed, and so did not apply: {error}."
         case.doubt = f"the rule at {place} cannot be evaluated"
+        self._notice_failure(expression, place, case, error)
+
+    def _notice_failure(self, expression: Expression, place: Place, case: PlannedCase, error: str) -> None:
+        message = f"`{shortened(expression.text, 200)}` failed, and so did not apply: {error}."
         self._plan.notice("rule_error", place, self._suite, message, case.nodeid)

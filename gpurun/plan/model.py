@@ -49,6 +49,7 @@ class PlannedCase(msgspec.Struct, gc=False):
     added_by: str | None = None  # the id of the case that added it to pytest's session
     autotune: Autotune = "off"
     waive: Waive | None = None
+    own_timeout: float | None = None  # from the suite's expression
 
     @property
     def path(self) -> str:
@@ -78,7 +79,11 @@ class PlannedCase(msgspec.Struct, gc=False):
     @property
     def timeout(self) -> float:
         listed = self.waive.reason if self.waive and self.waive.keyword == "TIMEOUT" else None
-        return 60 * int(listed) if listed else self.variant.suite.timeout
+        return 60 * int(listed) if listed else self.own_timeout or self.variant.suite.usual_timeout
+
+    def time_for_a_challenge(self, usual: float, *, least: float) -> float:
+        """`usual` is what the case takes when nothing is changed."""
+        return self.variant.suite.challenge_timeout or min(self.timeout, max(least, 3 * usual))
 
 
 @dataclass
@@ -101,6 +106,7 @@ class Plan:
     unsampled: int = 0  # of the unselected, in all shards
     sampled: int = 0
     checksums: Counter[tuple[str, str]] = field(default_factory=Counter)  # of all shards' cases, by suite and file
+    fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # of all shards' tests, by suite and node id
     passed_over: list[PlannedCase] = field(default_factory=list)  # files that did not load, and were not asked for
     most_warnings: dict[Variant, int] = field(default_factory=dict)
     wanted_found: set[str] = field(default_factory=set)  # of the ids that were asked for

@@ -20,6 +20,11 @@ _REMEMBERED = 100_000
 @dataclass(frozen=True)
 class RuleFailure:
     message: str
+    is_left_open: bool = False  # it asked for a figure that the profile does not give, and a real machine would
+
+
+class _Unknown(ValueError):
+    pass
 
 
 @dataclass
@@ -57,6 +62,8 @@ class Scope:
             value = self._evaluator(expression)
         except LacksName:
             value = LACKING
+        except _Unknown as error:
+            value = RuleFailure(str(error), is_left_open=self._machine.simulated)
         except Exception as error:
             value = RuleFailure(f"{type(error).__name__}: {error}")
         self._remember(expression, value)
@@ -125,7 +132,7 @@ class Scope:
 
 def _known(name: str, value: Any) -> Any:
     if value is None:
-        raise ValueError(f"{name} is unknown for this machine or profile")
+        raise _Unknown(f"{name} is unknown for this machine or profile")
     return value
 
 

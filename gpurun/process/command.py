@@ -8,8 +8,10 @@ import msgspec
 
 from gpurun.hardware import features, figures, vendors
 from gpurun.hardware.machine import Gpu, Machine
+from gpurun.matrix.expression import Expression
 from gpurun.matrix.rules import RuleKind
-from gpurun.matrix.suite import Suite
+from gpurun.matrix.suite import Jobs, Suite
+from gpurun.plan import jobs
 from gpurun.plan.invocation import Invocation
 from gpurun.plan.variants import Variant, shortfall, usable
 from gpurun.process import host, launchers, sanitizer
@@ -63,8 +65,12 @@ class WorkerCommand:
     def jobs(self, suite: Suite) -> int:
         if self.has_exclusive_gpus and suite.gpus is None and all(axis.name != "gpus" for axis in suite.axes):
             return 1  # each of its workers would see every GPU
-        jobs = self._asked.jobs or suite.jobs
-        return self._automatic_jobs if jobs == "auto" else jobs
+        count = self._asked.jobs or self._own_jobs(suite)
+        return self._automatic_jobs if count == "auto" else count
+
+    def _own_jobs(self, suite: Suite) -> Jobs:
+        """A plan may be made on a host for which an expression was never meant."""
+        return jobs.on(self.machine, suite) if self.runs_for_real or not isinstance(suite.jobs, Expression) else 1
 
     def has_ranks(self, variant: Variant) -> bool:
         return bool(variant.suite.launcher) and self.runs_for_real and not shortfall(self.machine, variant.gpus, None)

@@ -32,7 +32,7 @@ class StartFailure(Exception):
 
 
 def collection_timeout(suite: Suite) -> float:
-    return max(suite.timeout, 600)
+    return max(suite.usual_timeout, 600)
 
 
 async def await_ready(
@@ -79,7 +79,7 @@ async def dismiss(process: WorkerProcess, suite: Suite) -> Result | None:
     if throwaway := bool(process.job.change):
         await _await_end(process, 0 if process.shares_session else 5)
     else:
-        await _await_end(process, max(suite.timeout, _EXIT_SECONDS))
+        await _await_end(process, max(suite.usual_timeout, _EXIT_SECONDS))
     fault = None
     if not throwaway and not process.ended.done():
         await process.dump_stacks()

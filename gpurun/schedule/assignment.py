@@ -65,7 +65,7 @@ class Assignment:
     def deadline(self) -> float:
         if running := self.running:
             return min(running.since + running.task.timeout, running.stranded_after)
-        return self.heard + max(self.queue.variant.suite.timeout, _SHORTEST_SILENCE)
+        return self.heard + max(self.queue.variant.suite.usual_timeout, _SHORTEST_SILENCE)
 
     @property
     def expects_a_repeat(self) -> bool:

@@ -27,7 +27,7 @@ class _Launcher:
     attempts: Sequence[Attempt]
 
     def task(self, change: Intervention) -> Task:
-        timeout = self.case.variant.suite.time_for_a_challenge(self.seconds, least=_SHORTEST_TIMEOUT)
+        timeout = self.case.time_for_a_challenge(self.seconds, least=_SHORTEST_TIMEOUT)
         return trial_task(self.case, NAME, change, timeout)
 
 

@@ -268,3 +268,16 @@ def test_the_projects_addopts(project):
     project.write("pytest.ini", "[pytest]\naddopts = -n 2 -x --strict-markers")
     assert len(project.run().expect(1, ran=12).cases(outcome="failed")) == 1
     assert len(project.read("runs.log").split()) == 12
+
+
+def test_jobs_and_timeout_follow_the_gpu_and_the_case(project):
+    project.write("test_it.py", "import time\ndef test_hangs(): time.sleep(60)\ndef test_passes(): assert time")
+    project.matrix("""
+        jobs = "{'sm_90': 2}[architecture]"
+        timeout = "'0.2s' if gpu.sm >= 90 and test.name == 'test_hangs' else '1h'"
+    """)
+    result = project.run().expect(1, ran=2)
+    assert result.outcomes() == {"test_hangs": "timeout", "test_passes": "passed"} and "within 0.2 s" in result.output
+    assert result.report["runs"][0]["workers"] == 2
+    project.run(gpus="a100").refused("matrix.toml:3: jobs", "sm_80")
+    assert project.run("plan matrix.toml --as H100", gpus=None).exit == 0

@@ -34,9 +34,9 @@ def collected(*params):
     return Collected([Found(function, items)], facts=Facts(entries=[FILE], files=[function.path]))
 
 
-def plan(of_suite, found, on="H100", **selection):
-    expanded = variants.expand(of_suite)
-    return build.build({of_suite: expanded}, dict.fromkeys(expanded, found), machine(on), Selection(**selection))
+def plan(of_suite, found, on="H100", *, simulated=False, **selection):
+    expanded, planned_for = variants.expand(of_suite), machine(on, simulated=simulated)
+    return build.build({of_suite: expanded}, dict.fromkeys(expanded, found), planned_for, Selection(**selection))
 
 
 def observed(cases, attempts, *trials, **asked):

@@ -3,6 +3,7 @@
 import pytest
 
 from gpurun.base.errors import InputError
+from gpurun.plan import jobs
 from gpurun.plan.selection import Shard
 from support import builders
 
@@ -80,3 +81,53 @@ def test_shards_divide_the_cases_of_every_variant(plan):
     shards = [plan(matrix, shard=Shard(number, 3)) for number in (1, 2, 3)]
     assert sorted(case.id for one in shards for case in one.cases) == sorted({case.id for case in plan(matrix).cases})
     assert [len(one.cases) + one.other_shards for one in shards] == [6, 6, 6]
+
+
+@pytest.mark.parametrize(
+    "timeout, card, seconds",
+    [
+        ("90s", "H100", [90] * 3),
+        ("'10m' if gpu.sm >= 90 else '1h'", "A100", [3600] * 3),
+        ("{'sm_90': '2m', 'sm_100': 30}[architecture]", "H100", [120] * 3),
+        ("n * (10 if gpu.has('tma') else 20)", "H100", [10, 20, 40]),
+        ("60 if n < 4 else n.size", "H100", [60, 60, 1800]),
+        ("gpu.memory_gb * 2", "sm_90", [1800] * 3),
+    ],
+)
+def test_each_case_has_its_own_timeout(plan, timeout, card, seconds):
+    planned = plan(f'timeout = "{timeout}"', on=card, simulated=True)
+    assert [case.timeout for case in planned.cases] == seconds and notices(planned) == []
+
+
+@pytest.mark.parametrize("timeout, hint", [("60 * (n - 1)", "0 is not a duration"), ("60 / (n - 1)", "by zero")])
+def test_a_timeout_that_fails_is_an_error_at_its_line_and_leaves_no_doubt(plan, timeout, hint):
+    planned = plan(f'timeout = "{timeout}"')
+    [((kind, place), notice)] = planned.notices.items()
+    assert (kind, place.line, notice.count) == ("rule_error", 2, 1) and hint in notice.message
+    assert (planned.cases[0].timeout, planned.cases[0].doubt) == (1800, None)
+
+
+def test_a_challenge_gets_no_more_than_its_own_case(plan):
+    assert [case.time_for_a_challenge(1, least=30) for case in plan("timeout = 'n * 10'").cases] == [10, 20, 30]
+
+
+@pytest.mark.parametrize(
+    "written, counts",
+    [
+        ("3", [3, 3, 3]),
+        (" Auto ", ["auto"] * 3),
+        ("'auto' if gpu.sm >= 90 else 2", [2, 2, "auto"]),
+        ("gpu.memory_gb / 10", [1, 1, 8]),
+        ("gpu.count * 1000", [1, 512, 512]),
+    ],
+)
+def test_jobs_follow_the_machine(tmp_path, written, counts):
+    suite = builders.suite(tmp_path, f'jobs = "{written}"')
+    machines = (builders.machine(card, simulated=True) for card in ("cpu", "sm_80", "H100"))
+    assert [jobs.on(machine, suite) for machine in machines] == counts
+
+
+@pytest.mark.parametrize("written", ["{'sm_90': 4}[architecture]", "gpu.sm >= 90", "gpu.name"])
+def test_a_plan_finds_jobs_that_fail_on_an_absent_gpu(plan, written):
+    with pytest.raises(InputError, match=r"matrix\.toml:2: jobs: .* on sm_100 .*Make it give a number"):
+        plan(f'jobs = "{written}"', on="B200", simulated=True)
