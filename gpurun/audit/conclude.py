@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from operator import attrgetter
 
-from gpurun.audit import guards, kernels, levels
+from gpurun.audit import guards, kernels, levels, renames
 from gpurun.audit.causes import grouped
 from gpurun.audit.checks.baseline import mark_known
 from gpurun.audit.index import ReportIndex
@@ -13,9 +13,10 @@ from gpurun.base.errors import Exit
 
 
 def conclude(report: Report, baseline: Report | None = None, *, allow_empty: bool = False) -> Report:
-    index = ReportIndex(report, baseline)
+    index = ReportIndex(report)
     _enforce_quotas(index)
     if baseline:
+        index.baseline = baseline = renames.followed(baseline, report, has_all_shards=index.has_all_shards)
         mark_known(report, baseline)
         levels.remember_known(report, baseline)
     report.guards, report.kernels = guards.of(report), kernels.counted_launches(report)

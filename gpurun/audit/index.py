@@ -12,8 +12,9 @@ from gpurun.plan.selection import lies_in
 
 
 class ReportIndex:
-    def __init__(self, report: Report, baseline: Report | None = None) -> None:
-        self.report, self.baseline = report, baseline
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.baseline: Report | None = None
         self.suites = report.suites
         self.admits: Callable[[Case], bool] | None = None  # for a view of some of the cases
         self._rules = {(run.machine, s.name): s.rules for run in report.runs for s in run.suites if s.selected}

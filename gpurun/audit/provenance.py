@@ -55,6 +55,7 @@ def describe_run(seen: Observations, guards: Sequence[Guard]) -> Run:
         required=asked.required if plan.machine.gpus else None,
         without_cuda=bool(asked.required) and _was_without_cuda(seen),
         collected=_checksums(plan) if selection.shard else {},
+        fingerprints=plan.fingerprints,
     )
 
 

@@ -1,6 +1,7 @@
 """From a report's cases to its findings and exit code, alone and against a baseline."""
 
 import pytest
+from msgspec.structs import replace
 
 from gpurun.audit.conclude import conclude
 from gpurun.audit.report import KernelFault
@@ -58,3 +59,28 @@ def test_a_sanitizers_error_before_a_case_outlasts_an_ignore_for_another():
     early = KernelFault("Invalid write", "fill", "ops.cu", 3, before_the_case=True)
     concluded = conclude(report(case(1, ignored=("sanitizer",)), case(2, sanitizer=(early,))))
     assert findings(concluded) == [("sanitizer", "error", 1)]
+
+
+def named(name, *cases, fingerprint="f", **run):
+    """A report in which the function of these cases has that name."""
+    function = f"test_it.py::{name}"
+    renamed = [replace(one, id=name + one.id, nodeid=one.nodeid.replace(one.function, function)) for one in cases]
+    return report(*renamed, fingerprints={"suite": {function: fingerprint}} if fingerprint else {}, **run)
+
+
+def test_a_renamed_test_keeps_what_the_baseline_excuses():
+    before, now = (named(name, case(1), case(2, "skipped_wrongly")) for name in ("test_old", "test_new"))
+    assert findings(conclude(now, before)) == [("skipped_wrongly", "warning", 1)]
+
+
+@pytest.mark.parametrize("fingerprint", ["another", None])
+def test_without_the_same_fingerprint_a_new_name_is_a_new_test(fingerprint):
+    before = named("test_old", case(1), fingerprint=fingerprint)
+    assert findings(conclude(named("test_new", case(1)), before)) == [("stopped_running", "error", 1)]
+
+
+@pytest.mark.parametrize("fingerprint, count", [("f", 0), ("another", 1)])
+def test_a_shard_does_not_miss_a_case_that_its_new_name_has_put_in_another(fingerprint, count):
+    before = report(case(1), fingerprints={"suite": {case(1).function: "f"}})
+    shards = [named("test_new", fingerprint=fingerprint, shard=Shard(number, 2)) for number in (1, 2)]
+    assert sum(len(conclude(one, before).findings) for one in shards) == count

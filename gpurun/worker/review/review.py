@@ -12,7 +12,7 @@ from ..patches import pytest_compat
 from ..source import functions
 from ..source.code import Callee, unwrapped
 from ..source.functions import giving_up
-from . import parameters, vacuous
+from . import fingerprint, parameters, vacuous
 from .lost_tests import LostTests
 
 
@@ -23,6 +23,7 @@ class Review:
         self.copies: set[pytest.Item] = set()  # each repeats an earlier case
         self._flaws: dict[object, list[Flaw]] = {}
         self._places: dict[object, tuple[str, int]] = {}
+        self._fingerprints: dict[object, str] = {}
         self._modules: list[pytest.Module] = []
         self._classes: set[object] = set()
         self._files_with_cases: set[object] = set()
@@ -54,11 +55,13 @@ class Review:
 
     def add_to(self, function: Function, item: pytest.Item) -> None:
         function.flaws, function.defined_at = self._flaws.get(_test_of(item)) or None, self._places.get(_test_of(item))
+        function.fingerprint = self._fingerprints.get(_test_of(item))
 
     def _in_test(self, items: list[pytest.Item]) -> Iterator[Flaw]:
         if not (body := functions.body_of(first := items[0])):
             return
         self._places[_test_of(first)] = paths.shown(body.path), body.node.lineno
+        self._fingerprints[_test_of(first)] = fingerprint.of(body, first)
         yield from vacuous.in_test(body)
         for mark in first.iter_markers("skipif"):
             if id(mark) not in self._guards:
