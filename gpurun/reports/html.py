@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from pathlib import Path
 
 import jinja2
@@ -9,12 +10,25 @@ import msgspec
 
 from gpurun.audit.report import Report
 from gpurun.base.words import assignments, counted, first_line
-from gpurun.reports import kernel_table, manual, page_data, tables, text, times, triage, undecided
+from gpurun.reports import (
+    interruption,
+    kernel_table,
+    manual,
+    page_data,
+    tables,
+    text,
+    times,
+    triage,
+    undecided,
+    waive_table,
+)
+from gpurun.reports.differences import Differences
 
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = ("common.js", "cases.js", "heat_map.js", "views.js")
+_SCRIPTS = ("common.js", "search.js", "cases.js", "heat_map.js", "tables.js", "history.js", "views.js")
 _MOST_OF_A_KIND = 200
 _MOST_ROWS = 2000
+_IN_BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 
 def render(report: Report) -> bytes:
@@ -30,7 +44,7 @@ def render(report: Report) -> bytes:
     environment.globals |= {"report": report, "text": text, "tables": tables, "triage": triage, "manual": manual}
     environment.globals |= {"groups": groups, "most_of_a_kind": _MOST_OF_A_KIND, "most_rows": _MOST_ROWS}
     environment.filters |= {"assignments": assignments, "counted": counted, "first_line": first_line}
-    environment.filters["number"] = "{:,}".format
+    environment.filters |= {"number": "{:,}".format, "split_at_code": _IN_BACKTICKS.split}
     script = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
 
     def data() -> str:
@@ -39,10 +53,14 @@ def render(report: Report) -> bytes:
 
     page = environment.get_template("page.html").render(
         kinds=triage.by_kind(triage.by_urgency(report)),
-        files=tables.files_by_machine(report) if report.mode.cases == "simulated" or report.machines[1:] else None,
+        interruption=interruption.explained(report),
+        differences=Differences(report) if report.mode.cases == "simulated" or report.machines[1:] else None,
         kernels=kernel_table.of(report),
+        launchers=page_data.launchers(report),
+        waives=waive_table.of(report),
         times=times.of(report),
         undecided=undecided.causes(report),
+        undecided_cases=[n for n, case in enumerate(report.cases) if case.verdict == "undetermined"],
         warnings=tables.warnings_by_line(report),
         style=(_PAGE / "page.css").read_text(encoding="utf-8"),
         script=script,

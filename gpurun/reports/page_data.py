@@ -1,6 +1,6 @@
 """The cases, as the page's script reads them: by column and with each distinct text once, so that 100,000 load fast."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,14 +16,24 @@ _NODEID, _ID = "\x01", "\x02"  # their places in a command
 
 
 class Groups:
-    """The sets of cases that the page links to. A search for a word of a group's label finds its cases."""
+    """The cases behind each finding and each row of a table. Its links show them, and a search for one finds it."""
 
     def __init__(self) -> None:
         self.all: list[dict[str, Any]] = []
 
-    def link(self, label: str, cases: list[int]) -> str:
-        self.all.append({"label": text.printable(label), "cases": cases})
-        return f"#view=cases&group={len(self.all) - 1}"
+    def add(self, label: str, cases: list[int], *, found_by: str = "") -> int:
+        """The label names the filter in the list of cases. A search for `found_by` finds the cases too."""
+        self.all.append({"label": text.printable(label), "cases": cases, "foundBy": text.printable(found_by)})
+        return len(self.all) - 1
+
+
+def launchers(report: Report) -> dict[str, list[int]]:
+    """The cases that launched each kernel, by its id."""
+    found: dict[str, list[int]] = defaultdict(list)
+    for position, case in enumerate(report.cases):
+        for kernel in case.own_kernels:
+            found[kernel].append(position)
+    return found
 
 
 def of(report: Report, groups: Groups) -> dict[str, Any]:

@@ -8,9 +8,14 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from gpurun.audit.conclude import conclude
+from gpurun.audit.merge import merge
+from gpurun.audit.report import Failure, Kernel, Skip, load
+from gpurun.plan.invocation import MODES
+from gpurun.plan.model import Waive
 from gpurun.reports import html
 from support import builders
 from support.needs import need_programs
+from support.project import SAMPLES
 from support.suites import HOSTILE, REORDER, REORDER_MATRIX
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -56,10 +61,11 @@ def tab(browser):
 
 @pytest.fixture
 def show(tab, project):
-    def show(tests, matrix=None, view="findings"):
+    def show(tests, matrix=None, view="findings", command="matrix.toml"):
         project.write("test_it.py", tests)
         project.write("matrix.toml", matrix or project.read("matrix.toml"))
-        project.run("matrix.toml --html r.html")
+        result = project.run(f"{command} --html r.html")
+        assert result.report, result.output
         tab.goto(f"{(project.root / 'r.html').as_uri()}#view={view}")
         return tab
 
@@ -88,6 +94,47 @@ def with_parameters(pairs):
     for case, (a, b) in zip(cases, pairs, strict=True):
         case.params = {"a": a, "b": b}
     return builders.report(*cases)
+
+
+def named(number, name, skip=None, **fields):
+    """The case `name[number]`, which ran unless it has a message to skip with."""
+    case = builders.case(number, "skipped_correctly" if skip else "ran", **fields)
+    case.nodeid, case.params, case.duration = f"test_it.py::{name}[{number}]", {"n": number}, 0.1
+    case.skip = skip and Skip(skip, "test_it.py", 3, None, None)
+    return case
+
+
+def merged(**cases_by_gpu):
+    return merge([(gpu, builders.report(*cases, on=gpu)) for gpu, cases in cases_by_gpu.items()])
+
+
+def three_gpus():
+    """test_swap has the same counts on every GPU, but not for the same cases."""
+
+    def cases(is_old):
+        gemm = [named(n, "test_gemm", "needs `fp8`" if is_old and n else None) for n in range(4)]
+        swap = [named(n, "test_swap", "not this one" if (n == 4) == is_old else None) for n in (4, 5)]
+        return [*gemm, *swap, named(6, "test_gemm_same")]
+
+    return merged(A100=cases(True), H100=cases(False), B200=cases(False))
+
+
+def with_kernels(report):
+    report.kernels = [Kernel(name, name, "ops.cu", 1, "cuda", "suite") for name in ("gemm", "gemm_tma")]
+    for case in (case for case in report.cases if not case.skip):
+        case.own_kernels = ("gemm_tma",) if case.machine and case.name == "test_gemm" else ("gemm",)
+    return report
+
+
+def open_up(page):
+    for summary in page.locator("details:not([open]) > summary:visible").element_handles():
+        summary.click()
+
+
+def assert_accessible_and_whole(page, view):
+    assert [(one["id"], one["nodes"][0]["html"]) for one in Axe().run(page).response["violations"]] == [], view
+    edges = page.locator(":is(td, th):visible").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
+    assert max([page.evaluate("document.documentElement.scrollWidth"), *edges]) <= page.viewport_size["width"], view
 
 
 def go_to(page, view):
@@ -196,7 +243,12 @@ def test_the_headline_of_a_mostly_undetermined_run_says_so(show_built):
 
 
 def test_a_report_with_no_case_and_an_address_that_makes_no_sense(show_built):
-    for view in ("view=where&rows=nothing", "view=cases&group=length&sort=constructor&status=x&case=y", "view=z"):
+    for view in (
+        "view=where&rows=nothing",
+        "view=cases&group=length&sort=constructor&status=x&case=y&to=-1",
+        "q=%22(%22",
+        "view=z",
+    ):
         expect(show_built(builders.report(), view).locator("[data-view]:visible")).to_have_count(1)
 
 
@@ -206,10 +258,8 @@ def test_every_view_is_accessible_and_fits(varied, scheme, width):
     varied.set_viewport_size({"width": width, "height": 800})
     for view in ("findings", "where", "waives", "time", "warnings", "cases"):
         go_to(varied, view)
-        for summary in varied.locator("details:not([open]) > summary:visible").element_handles():
-            summary.click()
-        assert [(one["id"], one["nodes"][0]["html"]) for one in Axe().run(varied).response["violations"]] == [], view
-        assert varied.evaluate("document.documentElement.scrollWidth") <= width, view
+        open_up(varied)
+        assert_accessible_and_whole(varied, view)
     assert varied.locator("#list summary").first.bounding_box()["width"] > 340
 
 
@@ -230,3 +280,256 @@ def test_the_table_of_kernels_puts_the_unlaunched_first(show, project, cupti):
     expect(rows).to_have_text([re.compile(r"spare\s+none\s+ops.cu:2"), re.compile(r"used\s+1\s+ops.cu:1")])
     rows.get_by_role("link").click()
     expect(page.locator("#count")).to_have_text("1 of 1 cases")
+
+
+def test_where_things_run_names_the_tests_that_differ(show_built):
+    page = show_built(three_gpus(), "view=where")
+    expect(page.locator("#tests thead th")).to_have_text(["Test", "sm_80", "sm_90, sm_100"])
+    expect(page.locator("#tests tbody th a")).to_have_text(["test_gemm", "test_swap"])
+    old, new = page.locator("#tests tbody tr").first.locator("td").all()
+    expect(old).to_have_text(re.compile(r"✓ 1\s*s 3\s+needs fp8"))
+    whole, part = (cell.locator(".ran").bounding_box()["width"] for cell in (new, old))
+    assert old.bounding_box()["width"] == pytest.approx(new.bounding_box()["width"], abs=1)
+    assert part / whole == pytest.approx(1 / 4, abs=0.03)
+    old.get_by_role("link", name="1 ran, 3 skipped correctly").click()
+    expect(page.locator("#count")).to_have_text("4 of 21 cases")
+    expect(page.locator("#clear")).to_have_text("Clear: test_it.py::test_gemm, on sm_80")
+
+
+def test_a_file_that_skips_as_a_whole_stands_for_its_tests(show_built):
+    whole = named(9, "", "needs Hopper", extent="path")
+    whole.nodeid = "test_it.py"
+    page = show_built(merged(A100=[whole], H100=[named(0, "test_a"), named(1, "test_b")]), "view=where")
+    expect(page.locator("#tests tbody tr")).to_have_text(
+        [re.compile(f"test_{n}.*needs Hopper.*✓ 1", re.DOTALL) for n in "ab"]
+    )
+
+
+def test_machines_that_do_not_differ_are_one_column(show_built):
+    page = show_built(merged(A100=[named(0, "test_a")], H100=[named(0, "test_a")]), "view=where")
+    expect(page.locator("#where h2").first).to_have_text("No test differs between machines")
+    expect(page.locator("#files thead th")).to_have_text(["File", "sm_80, sm_90"])
+
+
+def test_a_simulation_says_that_nothing_ran(show):
+    tests = """
+        import pytest
+        from device import capability
+
+        @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
+        def test_gemm(dtype):
+            if dtype == "fp8" and capability() < (8, 9):
+                pytest.skip("too old")
+            assert dtype
+    """
+    tab = show(tests, view="where", command="where test_it.py --as A100 --as H100 --as B200")
+    expect(tab.locator(".banner")).to_contain_text(re.compile("This is a simulation.*A100, H100, B200: 100%"))
+    expect(tab.locator("#tests thead th")).to_have_text(["Test", "A100", "H100, B200"])
+    expect(tab.locator("#tests tbody th")).to_contain_text("dtype=fp8")
+    expect(tab.locator("#tests").get_by_label("1 would run, 1 skipped")).to_be_visible()
+    expect(tab.locator("[data-tab=time]")).to_have_count(0)
+
+
+def test_each_count_of_a_kernel_leads_to_its_cases_on_that_gpu(show_built):
+    page = show_built(with_kernels(three_gpus()), "view=kernels")
+    row = page.locator("#kernels tbody tr", has_text="gemm_tma")
+    expect(row.locator("td.number")).to_have_text(["none", "4", "4"])
+    page.locator("#kernels tbody tr", has_not_text="gemm_tma").get_by_role("link").last.click()
+    expect(page.locator("#list summary")).to_have_text(["test_it.py::test_swap[4]", "test_it.py::test_gemm_same[6]"])
+    expect(page.locator("#clear")).to_have_text("Clear: launched gemm, on sm_100")
+
+
+@pytest.mark.parametrize("scheme, width", [("light", 1280), ("light", 720), ("dark", 390)])
+def test_the_tables_of_several_gpus_are_accessible_and_fit(show_built, scheme, width):
+    page = show_built(with_kernels(three_gpus()), "")
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    for view in ("where", "kernels"):
+        go_to(page, view)
+        assert_accessible_and_whole(page, view)
+
+
+def test_a_search_for_a_test_keeps_the_rows_that_hold_it(varied):
+    kept = {"test_waived": ("waives", "hangs"), "test_helped": ("where", "absent"), "bf16": ("time", "test_slow")}
+    kept["test_slow[first]"] = kept["bf16"]
+    for words, (view, said) in kept.items():
+        go_to(varied, view)
+        varied.fill("#search", words)
+        expect(varied.locator("[data-item]:visible")).to_have_text([re.compile(said)])
+
+
+def test_a_row_counts_the_cases_that_match_and_leads_to_them(show_built):
+    page = show_built(three_gpus(), "view=where&q=test_gemm[2]")
+    expect(page.locator("tbody th a:visible")).to_have_text(["test_gemm", "test_it.py"])
+    page.locator("#guards").get_by_role("link", name="1 of 3").click()
+    expect(page.locator("#list summary")).to_have_text(["test_it.py::test_gemm[2]"])
+    expect(page.locator("#clear")).to_have_text("Clear: skipped at test_it.py:3: needs fp8")
+
+
+def test_the_kind_of_a_finding_finds_no_other_finding_on_its_cases(show_built):
+    case = builders.case(0, "ran_wrongly", "failed", failure=Failure("no"))
+    page = show_built(builders.report(case), "q=test_it[0]")
+    expect(page.locator(".card:visible")).to_have_count(2)
+    page.fill("#search", "[ran_wrongly]")
+    expect(page.locator(".card:visible")).to_have_count(1)
+
+
+def test_quotes_ask_for_an_exact_match(show_built):
+    cases = [named(1, "test_it"), named(16, "test_it_too", "this one, not"), named(2, "test_b", "not this one")]
+    page = show_built(builders.report(*cases), "view=cases")
+    counts = {"test_it": 3, '"test_it"': 1, "n=1": 2, '"n=1"': 1, "not this": 2, '"not this"': 1, '"not th': 1}
+    for words, count in (counts | {'"test_it.py::test_it[1]"': 1, '"n=1" test_b': 0}).items():
+        page.fill("#search", words)
+        expect(page.locator("#count")).to_have_text(f"{count} of 3 cases")
+
+
+def test_the_counts_of_statuses_follow_the_other_filters(show_built):
+    page = show_built(three_gpus(), "view=where")
+    page.locator("#tests").get_by_role("link", name="test_gemm").click()
+    page.fill("#search", "machine=sm_80")
+    page.select_option("#status", "ran")
+    expect(page.locator("#status option")).to_have_text(["any (4)", "ran (1)", "skipped correctly (3)"])
+
+
+def many_cases(count):
+    return builders.report(*(named(number, "test_it") for number in range(count)))
+
+
+def test_a_link_to_a_case_far_down_scrolls_to_it_and_keeps_the_order(show_built):
+    report = many_cases(700)
+    for number, case in enumerate(report.cases):
+        case.duration = number + 1
+    page = show_built(report, "view=cases&sort=-seconds&case=349")
+    expect(page.locator("#list details[open] summary")).to_be_focused()
+    expect(page.locator("#list details[open]")).to_be_in_viewport(ratio=1)
+    seconds = page.locator("#list td.number")
+    assert seconds.all_inner_texts() == [f"{n}.00" for n in range(500, 300, -1)]
+    page.get_by_role("button", name="Show 200 earlier").click()
+    assert seconds.all_inner_texts() == [f"{n}.00" for n in range(700, 300, -1)]
+    expect(page.locator("#case-500 summary")).to_be_focused()
+
+
+def test_show_more_goes_on_at_the_first_new_row_and_survives_a_reload(show_built):
+    page = show_built(many_cases(450), "view=cases")
+    for number in (1, 2):
+        page.click(f"#case-{number} summary")
+    for first_new, name in ((200, "Show 200 more"), (400, "Show 50 more")):
+        page.get_by_role("button", name=name).press("Enter")
+        expect(page.locator(f"#case-{first_new} summary")).to_be_focused()
+    page.reload()
+    expect(page.locator("#list tbody tr")).to_have_count(450)
+    expect(page.locator("#list details[open]")).to_have_count(2)
+    expect(page.locator("#case-400")).to_be_in_viewport()
+    expect(page.locator("#more")).to_be_hidden()
+
+
+def test_back_and_forward_return_to_the_place(show_built):
+    report = with_parameters([(a, b) for a in range(60) for b in range(40)])
+    page = show_built(report, "view=where&rows=a&columns=b")
+    cell = page.get_by_label("a=59, b=39:")
+    cell.focus()
+    place = cell.bounding_box()
+    cell.press("Enter")
+    page.locator("#list summary").click()
+    expect(page.locator("#list details[open] .command")).to_be_visible()
+    page.go_back()
+    expect(cell).to_be_focused()
+    assert cell.bounding_box() == place and page.evaluate("scrollY") > 0
+    page.go_forward()
+    expect(page.locator("#list details[open] summary")).to_be_focused()
+
+
+def test_long_tables_say_what_they_leave_out(show_built, monkeypatch):
+    monkeypatch.setattr(html, "_MOST_ROWS", 30)
+    old, new = ([named(n, f"test_{n}", skip) for n in range(40)] for skip in ("too old", None))
+    page = show_built(merged(A100=old, H100=new), "view=where")
+    rows = page.locator("#tests tbody tr:visible")
+    expect(rows).to_have_count(25)
+    expect(page.locator("#tests")).to_contain_text("the first 30 of 40 rows")
+    page.fill("#search", "test_29")
+    expect(rows).to_have_count(1)
+    page.fill("#search", "")
+    page.get_by_role("button", name="Show all 30 tests").click()
+    expect(rows).to_have_count(30)
+    expect(page.get_by_role("link", name="test_25")).to_be_focused()
+
+
+def test_findings_and_the_heat_map_say_what_they_leave_out(show_built):
+    cases = [builders.case(n, "ran", "failed", failure=Failure("no", "test_it.py", n + 1)) for n in range(305)]
+    for number, case in enumerate(cases):
+        case.nodeid = f"test_{number}.py::test_it"
+    page = show_built(builders.report(*cases), "")
+    expect(page.locator(".card")).to_have_count(200)
+    expect(page.locator("#findings")).to_contain_text("105 more of this kind")
+    go_to(page, "where")
+    page.select_option("#rows", "file")
+    expect(page.locator("#heat caption")).to_contain_text("The first 300 rows")
+
+
+def test_a_failed_case_has_its_traceback_and_output(show):
+    page = show("def test_it():\n    print('`so` far')\n    assert len('ab') == 3, '`ab` is short'")
+    card = page.locator(".card")
+    expect(card.locator("summary")).to_have_text("1 case failed test_it.py:3")
+    expect(card.locator(".message")).to_contain_text("`ab` is short")
+    expect(card.locator("pre").last).to_contain_text(re.compile(r">\s+assert len\('ab'\) == 3"))
+    card.get_by_role("link", name="Show 1 case").click()
+    open_up(page)
+    for words in ("`ab` is short", "assert 2 == 3", "`so` far"):
+        expect(page.locator("#list pre").last).to_contain_text(words)
+
+
+def test_the_waives_that_can_go_come_first_with_their_tests(show, project):
+    tests = {"broken": "False", "fixed": "True", "half": "n", "xfixed": "True", "xbroken": "False"}
+    source = "import pytest\npytestmark = pytest.mark.parametrize('n', [0, 1])\n"
+    source += "".join(f"def test_{name}(n): assert {ok}\n" for name, ok in tests.items())
+    lines = (f"test_it.py::test_{name} {'XFAIL' if name[0] == 'x' else 'SKIP'}\n" for name in (*tests, "gone"))
+    project.write("waives.txt", "".join(lines))
+    project.matrix('waives = "waives.txt"\nallow = [{ when = "n == 7" }]')
+    tab = show(source, view="waives", command="matrix.toml --challenge")
+    expect(tab.locator("#waives h2")).to_have_text("6 waives, of which 3 can go")
+    rows = ["test_fixed.*Yes", "test_xfixed.*Yes", "Yes. No case is test_it.py::test_gone"]
+    rows += ["test_half.*In part. 1 of 2", "test_broken.*No", "test_xbroken.*No"]
+    expect(tab.locator("#waives tbody tr")).to_have_text([re.compile(row, re.DOTALL) for row in rows])
+    assert "`" not in tab.locator("main").text_content()
+
+
+@pytest.mark.parametrize(
+    "challenges, selection, said",
+    [
+        ((None, None), "", "Unknown. A run with --challenge"),
+        (("skipped",), "", "Unknown. Its cases did not run"),
+        (("passed", None), "", "Perhaps"),
+        (("passed",), "-k fp8", "Perhaps"),
+        (("passed",), "", "Yes. 1 of 1 case passed on sm_90"),
+    ],
+)
+def test_a_waive_is_not_said_to_be_needless_on_too_little(show_built, challenges, selection, said):
+    cases = [named(n, "test_it", "hangs", waive=Waive("SKIP", "waives.txt", 1)) for n in range(len(challenges))]
+    for case, challenge in zip(cases, challenges, strict=True):
+        case.challenge = challenge
+    page = show_built(builders.report(*cases, selection=selection), "view=waives")
+    expect(page.locator("#waives tbody tr")).to_contain_text(said)
+
+
+def test_an_interrupt_during_the_challenges_is_explained(show_built):
+    cases = [named(0, "test_it"), *(named(n, "test_it", "no") for n in (1, 2, 3))]
+    cases[1].challenge = "failed"
+    page = show_built(builders.report(*cases, interrupted=True, mode=MODES["audit"]), "")
+    expect(page.locator("h1")).to_have_text("✗ Interrupted")
+    expect(page.locator(".banner")).to_contain_text("2 of 3 skipped cases had yet to be tried without the guard")
+
+
+def test_backticks_become_code_and_never_markup(show_built):
+    report = builders.report(named(0, "test_it", "no `<img src=x>` here"), notes=["Pass `--all`, or a lone `."])
+    page = show_built(report, "")
+    expect(page.locator("#findings li")).to_have_text("Pass --all, or a lone `.")
+    go_to(page, "where")
+    page.locator("#guards a").click()
+    open_up(page)
+    expect(page.locator("#cases code.quoted")).to_have_text(["<img src=x>"] * 2)
+    assert page.locator("img").count() == 0
+
+
+def test_a_report_of_the_first_release_opens(show_built):
+    report = load(SAMPLES / "report-1.json")
+    expect(show_built(report, "view=cases").locator("#list tbody tr")).to_have_count(len(report.cases))

@@ -8,48 +8,22 @@ const ORDERS = {
   seconds: (a, b) => data.seconds[a] - data.seconds[b],
 };
 const shownAxes = data.dimensions.filter((one) => one.axis && one.values.length > 1);
-let listed = [];
-let searchable = null;
 
 function whereOf(position) {
   const taken = shownAxes.filter((axis) => valueOf(axis, position));
   return taken.map((axis) => `${axis.name}=${valueOf(axis, position)}`).join(" ");
 }
 
-function indexForSearch() {
-  const lower = (texts) => texts.map((text) => text.toLowerCase());
-  const statuses = { at: data.status, values: data.statuses.map(({ name, label }) => `${name} ${label}`) };
-  const axes = data.dimensions.map(({ name, at, values }) => ({ at, values: values.map((one) => one && `${name}=${one}`) }));
-  const columns = [statuses, data.result, data.parameters, data.explanation, data.output, ...axes];
-  return {
-    own: lower(everyCase.map((position) => `${data.nodeid[position]} ${data.id[position]}`)),
-    shared: columns.map(({ at, values }) => ({ at, values: lower(values) })),
-    labels: lower(data.groups.map((group) => group.label)),
-  };
-}
-
-// The cases that have every word, in any of their texts or in the label of one of their groups.
-function searchCases(words) {
-  let positions = everyCase;
-  for (const word of words) {
-    searchable ??= indexForSearch();
-    const columns = searchable.shared.map(({ at, values }) => ({ at, values: values.map((text) => text.includes(word)) }));
-    const hits = columns.filter((column) => column.values.includes(true));
-    const grouped = new Set(data.groups.flatMap((group, n) => (searchable.labels[n].includes(word) ? group.cases : [])));
-    const has = (n) => searchable.own[n].includes(word) || grouped.has(n) || hits.some((column) => valueOf(column, n));
-    positions = positions.filter(has);
-  }
-  return positions;
-}
-
-// The finding, guard or cell to which the list is narrowed.
+// The finding, row or cell to which the list is narrowed.
 function narrowing(state) {
-  const group = data.groups[state.group];
+  const [group, down, across] = [data.groups[state.group], dimensionNamed(state.rows), dimensionNamed(state.columns)];
   if (group?.cases) {
-    const members = new Set(group.cases);
-    return { label: group.label, has: (position) => members.has(position) };
+    const [members, machines] = [new Set(group.cases), dimensionNamed("machine")];
+    return {
+      label: state.machine ? `${group.label}, on ${state.machine}` : group.label,
+      has: (position) => members.has(position) && (!state.machine || valueOf(machines, position) === state.machine),
+    };
   }
-  const [down, across] = [state.rows, state.columns].map(dimensionNamed);
   if (!down || !across || state.row == null || state.column == null) return null;
   return {
     label: cellLabel(down, state.row, across, state.column),
@@ -57,44 +31,66 @@ function narrowing(state) {
   };
 }
 
-function drawCases(state, found) {
+function drawCases(state, found, alsoOpen = []) {
   const narrowed = narrowing(state);
+  const candidates = narrowed ? found.filter(narrowed.has) : found;
   const status = data.statuses.findIndex(({ name }) => name === state.status);
   const { key, sign } = sortOf(state);
   const order = Object.hasOwn(ORDERS, key) ? ORDERS[key] : ORDERS.status;
-  listed = found.filter((n) => (status < 0 || data.status[n] === status) && (narrowed?.has(n) ?? true));
+  const listed = candidates.filter((n) => status < 0 || data.status[n] === status);
   listed.sort((a, b) => sign * order(a, b) || a - b);
-  const opened = listed.indexOf(Number(state.case));
-  if (opened >= CASES_AT_A_TIME) listed.unshift(...listed.splice(opened, 1));
 
-  const present = new Map(tally(everyCase));
-  const options = data.statuses.flatMap(({ name, label }, n) =>
-    present.has(n) || n === status ? element("option", { value: name }, `${label} (${number(present.get(n) ?? 0)})`) : [],
-  );
-  byId("status").replaceChildren(element("option", { value: "" }, "any"), ...options);
-  byId("status").value = status < 0 ? "" : state.status;
-  Object.assign(byId("clear"), { hidden: !narrowed, textContent: `Clear: ${narrowed?.label}` });
+  drawStatuses(candidates, status);
+  byId("list").classList.toggle("without-axes", !shownAxes.length);
+  byId("clear").hidden = !narrowed;
+  byId("clear").replaceChildren(...prose(`Clear: ${narrowed?.label}`));
   byId("count").textContent = `${number(listed.length)} of ${number(everyCase.length)} cases`;
-  byId("list").tBodies[0].replaceChildren();
-  drawMoreCases();
+  const [from, to] = stretchOf(state, listed);
+  const opened = new Set([Number(state.case), ...alsoOpen]);
+  byId("list").tBodies[0].replaceChildren(...listed.slice(from, to).map((n) => caseRow(n, opened.has(n))));
+  offerRows("earlier", from, { from: Math.max(0, from - CASES_AT_A_TIME), to }, from - 1);
+  offerRows("more", listed.length - to, { from, to: to + CASES_AT_A_TIME }, to);
 }
 
-function drawMoreCases() {
-  const [body, opened] = [byId("list").tBodies[0], Number(currentState().case)];
-  const next = listed.slice(body.rows.length, body.rows.length + CASES_AT_A_TIME);
-  body.append(...next.map((position) => caseRow(position, position === opened)));
-  byId("more").hidden = body.rows.length >= listed.length;
+// Each count is what choosing that status would list.
+function drawStatuses(candidates, chosen) {
+  const counts = new Map(tally(candidates));
+  const option = (value, label, count = 0) => element("option", { value }, `${label} (${number(count)})`);
+  const options = data.statuses.flatMap(({ name, label }, n) => (counts.has(n) || n === chosen ? option(name, label, counts.get(n)) : []));
+  byId("status").replaceChildren(option("", "any", candidates.length), ...options);
+  byId("status").value = data.statuses[chosen]?.name ?? "";
 }
+
+// The rows to draw: those that the address names, or else the batch that holds the open case.
+function stretchOf(state, listed) {
+  const [from, to, open] = [Number(state.from), Number(state.to), listed.indexOf(Number(state.case))];
+  if (from >= 0 && from < Math.min(to, listed.length) && (open < 0 || (from <= open && open < to))) return [from, to];
+  const start = open < 0 ? 0 : open - (open % CASES_AT_A_TIME);
+  return [start, start + CASES_AT_A_TIME];
+}
+
+// The keyboard goes on at the nearest of the new rows.
+function offerRows(id, left, stretch, nearest) {
+  byId(id).hidden = left <= 0;
+  byId(id).textContent = `Show ${number(Math.min(left, CASES_AT_A_TIME))} ${id}`;
+  byId(id).onclick = () => {
+    amend(stretch);
+    draw();
+    all("summary", byId("list"))[nearest - stretch.from].focus();
+  };
+}
+
+const openCases = () => all("details[open]", byId("list")).map(({ id }) => Number(id.replace("case-", "")));
 
 function caseRow(position, open) {
   const summary = element("summary", {}, element("code", {}, data.nodeid[position]));
-  const details = element("details", { open }, summary);
+  const details = element("details", { id: `case-${position}`, open }, summary, ...(open ? aboutCase(position) : []));
   details.ontoggle = () => {
     if (details.children.length === 1) details.append(...aboutCase(position));
-    const state = currentState();
-    if (details.open || Number(state.case) === position) {
-      history.replaceState(null, "", addressOf({ ...state, case: details.open ? position : null }));
-    }
+    remember();
+  };
+  summary.onclick = () => {
+    if (!details.open || Number(currentState().case) === position) amend({ case: details.open ? null : position });
   };
   return element(
     "tr",
@@ -111,10 +107,12 @@ function aboutCase(position) {
   const rerun = valueOf(data.rerun, position).replace(/[\x01\x02]/g, (mark) => (mark === "\x01" ? data.nodeid : data.id)[position]);
   const copy = element("button", { type: "button" }, "Copy");
   copy.dataset.copy = "";
-  const texts = [data.explanation, data.output].map((column) => valueOf(column, position)).filter(Boolean);
+  const [explanation, output] = [valueOf(data.explanation, position), valueOf(data.output, position)];
+  const isVerbatim = data.statuses[data.status[position]].name === "failed";
   return [
     element("p", { className: "quiet" }, facts.filter(Boolean).join(", ")),
     rerun && element("p", { className: "command" }, element("code", {}, rerun), copy),
-    ...texts.map((text) => element("pre", { tabIndex: 0 }, text)),
+    explanation && element("pre", { className: "message", tabIndex: 0 }, ...(isVerbatim ? [explanation] : prose(explanation))),
+    output && element("pre", { tabIndex: 0 }, output),
   ];
 }

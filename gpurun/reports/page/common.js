@@ -14,6 +14,9 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
+// What stands in backticks is code.
+const prose = (text) => text.split(/`([^`\n]+)`/).map((part, n) => (n % 2 ? element("code", { className: "quoted" }, part) : part));
+
 function styleOf(status) {
   return `status ${data.statuses[status].wrong ? "wrong" : data.statuses[status].name}`;
 }
@@ -34,7 +37,6 @@ function tally(positions) {
 
 const currentState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const addressOf = (state) => `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value != null))}`;
-const wordsOf = (state) => (state.q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
 const dimensionNamed = (name) => data.dimensions.find((one) => one.name === name);
 
 // As in "seconds", or "-seconds" for the largest first.

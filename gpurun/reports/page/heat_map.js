@@ -43,14 +43,17 @@ function drawHeatMap(state, found) {
     const key = `${down.at[position]} ${across.at[position]}`;
     (cells.get(key) ?? cells.set(key, []).get(key)).push(position);
   }
-  const [rows, columns] = [down, across].map(({ at, values }) =>
-    [...new Set(found.map((position) => at[position]))].sort((a, b) => compare(values[a], values[b])),
+  const [rows, columns] = [down, across].map(({ name, at, values }) =>
+    [...new Set(found.map((position) => at[position]))].sort((a, b) => (name === "machine" ? a - b : compare(values[a], values[b]))),
   );
   const isCut = rows.splice(MOST_ROWS).length + columns.splice(MOST_COLUMNS).length > 0;
   const cell = (row, column) => {
     const [positions, values] = [cells.get(`${row} ${column}`), { row: down.values[row], column: across.values[column] }];
     const target = { view: "cases", q: state.q, rows: down.name, columns: across.name, ...values };
-    return element("td", {}, positions ? mapCell(positions, cellLabel(down, values.row, across, values.column), target) : "");
+    if (!positions) return element("td");
+    const filled = element("td", {}, mapCell(positions, cellLabel(down, values.row, across, values.column), target));
+    filled.dataset.heading = shownValue(values.column);
+    return filled;
   };
   const heading = (scope, dimension, index) => element("th", { scope }, shownValue(dimension.values[index]));
   const top = element("tr", {}, element("th", { scope: "col" }, down.name), ...columns.map((n) => heading("col", across, n)));
@@ -60,16 +63,20 @@ function drawHeatMap(state, found) {
     element("thead", {}, top),
     element("tbody", {}, ...body),
   );
+  // Columns are equally wide, as far as there is room.
+  const widest = all("a", byId("heat")).reduce((most, bar) => Math.max(most, bar.textContent.length + 2 * bar.children.length), 0);
+  byId("heat").style.setProperty("--widest", `min(${widest}ch, min(60rem, 70vw) / ${columns.length})`);
   byId("heat").querySelector("a")?.setAttribute("tabindex", 0);
-  byId("legend").replaceChildren(...tally(found).map(([status]) => badge(status)));
+  byId("legend").replaceChildren(...tally(everyCase).map(([status]) => badge(status)));
 }
 
 function mapCell(positions, label, target) {
   const counts = tally(positions);
   const spoken = counts.map(([status, count]) => `${number(count)} ${data.statuses[status].label}`).join(", ");
-  const shown = counts.map(([status, count]) => `${data.statuses[status].symbol} ${number(count)}`).join("   ");
+  const part = ([status, count]) =>
+    element("span", { className: styleOf(status), style: `flex-grow: ${count}` }, `${data.statuses[status].symbol} ${number(count)}`);
   const properties = { href: addressOf(target), title: spoken, ariaLabel: `${label}: ${spoken}`, tabIndex: -1 };
-  return element("a", { ...properties, className: styleOf(counts[0][0]) }, shown);
+  return element("a", { ...properties, className: "bar" }, ...counts.map(part));
 }
 
 // Left and right go in reading order, so they reach every cell however sparse the map is.
