@@ -60,6 +60,13 @@ class Failure(msgspec.Struct, omit_defaults=True, gc=False):
     file: str | None = None
     line: int | None = None
     detail: str | None = None
+    helpers: list[tuple[str, int]] | None = None  # the lines of a shared check that the line called, outermost first
+    in_package: str | None = None  # the line of an installed package that raised it
+
+    @property
+    def raised_at(self) -> str | None:
+        """Where that is not its line."""
+        return ", called from ".join(f"{file}:{line}" for file, line in (self.helpers or [])[::-1]) or self.in_package
 
 
 class Rank(msgspec.Struct, omit_defaults=True, gc=False):
@@ -367,6 +374,7 @@ class Run(msgspec.Struct, omit_defaults=True):
     required: str | None = None  # the GPU that --require asked for
     without_cuda: bool = False  # it is certain that none of its processes initialised CUDA
     collected: dict[str, dict[str, str]] = {}  # for a shard: a checksum of the cases of all shards, by suite and file
+    fingerprints: dict[str, dict[str, str]] = {}  # of the tests of all shards, by suite and function
 
     def __post_init__(self) -> None:
         if self.mode == Mode():  # a report of an earlier release names only the command

@@ -117,6 +117,8 @@ def about_waive(waive: WaiveInfo) -> str:
 def explanation(case: Case) -> str:
     """What is known of a case, in a few lines."""
     lines = [case.failure.message] if case.failure else []
+    if case.failure and case.failure.raised_at:
+        lines[0] += f" (raised at {case.failure.raised_at})"
     if skip := case.skip:
         how = "Waived" if case.is_waived else "Some subtests skipped" if skip.in_part else "Skipped"
         lines.append(f"{how} at {skip.file}:{skip.line}: {skip.message}" if skip.file else f"{how}: {skip.message}")

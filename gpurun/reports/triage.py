@@ -1,10 +1,14 @@
 """All that needs attention in a report, worst first, in the shape of findings."""
 
-from gpurun.audit.causes import about, all_have, grouped
+from collections import defaultdict
+
+from gpurun.audit.causes import Group, about, all_have, grouped
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import Case, Failure, Finding, Report
 from gpurun.base.errors import Exit
 from gpurun.base.words import counted, listed
+
+_FEW_LINES = 4  # from more, one error in an installed package is one cause
 
 
 def by_urgency(report: Report) -> list[Finding]:
@@ -45,24 +49,36 @@ def unfinished(report: Report) -> list[Finding]:
 
 
 def failures(report: Report) -> list[Finding]:
-    """Failed cases by the line that failed, in the shape of findings."""
+    """Failed cases by the line to fix, in the shape of findings."""
     index = ReportIndex(report)
-    failed = (position for position, case in enumerate(report.cases) if case.failed)
+    lines = grouped(report, (position for position, case in enumerate(report.cases) if case.failed), _line_and_error)
+    alike: dict[object, list[Group]] = defaultdict(list)
+    for group in lines:
+        case = report.cases[group[0]]
+        in_package = case.failure and case.failure.in_package and (case.failure.in_package, case.failure.message)
+        alike[(case.suite, case.outcome, in_package) if in_package else id(group)].append(group)
+    causes = [
+        cause for groups in alike.values() for cause in ([groups] if groups[_FEW_LINES:] else [[one] for one in groups])
+    ]
+    return sorted((_failure(index, groups) for groups in causes), key=lambda finding: -finding.count)
 
-    def cause(case: Case) -> object:
-        failure = case.failure or Failure("")
-        error = failure.message.partition(":")[0] if failure.line else failure.message
-        return case.suite, case.outcome, failure.file, failure.line, error
 
-    found = []
-    for group in grouped(report, failed, cause):
-        cases = [report.cases[position] for position in group]
-        failure = cases[0].failure or Failure("")
-        place = (failure.file, failure.line) if failure.file else None
-        found.append(
-            about(index, group, all_have(index, cases) + failure.message, place).as_finding(cases[0].outcome, "error")
-        )
-    return found
+def _line_and_error(case: Case) -> object:
+    failure = case.failure or Failure("")
+    error = failure.message.partition(":")[0] if failure.line else failure.message
+    return case.suite, case.outcome, failure.file, failure.line, error, failure.helpers and failure.raised_at
+
+
+def _failure(index: ReportIndex, lines: list[Group]) -> Finding:
+    group = [position for line in lines for position in line]
+    cases = index.at(group)
+    failure = cases[0].failure or Failure("")
+    message = all_have(index, cases) + failure.message
+    if failure.raised_at:
+        others = f", for this line and {counted(len(lines) - 1, 'other')}" if lines[1:] else ""
+        message += f"\nRaised at {failure.raised_at}{others}."
+    place = (failure.file, failure.line) if failure.file else None
+    return about(index, group, message, place).as_finding(cases[0].outcome, "error")
 
 
 def failure_of(report: Report, finding: Finding) -> Case | None:

@@ -15,7 +15,7 @@ from ..patches import pytest_compat
 from ..probes.guard import GuardProbe, is_skip
 from ..probes.probe import Probe
 from ..process.link import Link
-from ..reporting import outcomes
+from ..reporting import failures, outcomes
 
 _TO_BE_RUN_AGAIN = ("rerun", "retried")  # as pytest-rerunfailures and pytest-retry report a failure
 
@@ -54,9 +54,10 @@ class Observer:
 
     def abandon(self, item: pytest.Item, error: BaseException) -> Result:
         """For a case that ended pytest's session."""
-        message, file, line = outcomes.failure_site(error, item)
+        failure = failures.of_error(error, item)
+        failure["message"] = f"It ended pytest's session: {failure['message']}"
         began = any(report.when == "setup" and report.passed for report in self._reports)
-        return Result("error", began, message=f"It ended pytest's session: {message}", file=file, line=line)
+        return Result("error", began, **failure)
 
     def _result(self, item: pytest.Item, probes: list[Probe]) -> Result:
         result = outcomes.of_case(self._reports)
@@ -81,7 +82,7 @@ class Observer:
             return
         report = outcome.get_result()
         if error and not is_skip(report, error):
-            report.gpurun_site = outcomes.failure_site(error, item)
+            report.gpurun_failure = failures.of_error(error, item)
         for reported in self._calls("reported"):
             reported(item, report, error)
         if report.when == "setup" and self._this_try:

@@ -40,6 +40,8 @@ class Result:
     note: str | None = None
     evidence: ByType = field(default_factory=ByType)
     ranks: Optional["list[Result]"] = None  # under a launcher
+    helpers: list[tuple[str, int]] | None = None  # of a failure: the lines of a shared check, outermost first
+    in_package: str | None = None  # or the line of an installed package that raised it
 
     @property
     def guard(self) -> GuardTrace | None:
@@ -111,6 +113,7 @@ class Function:
     supplied: bool
     flaws: list[Flaw] | None = None
     defined_at: tuple[str, int] | None = None  # its `def`, where `line` is that of any decorator
+    fingerprint: str | None = None  # of what it does, which a new name or place leaves as it is
 
 
 @dataclass

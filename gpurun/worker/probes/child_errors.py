@@ -1,7 +1,6 @@
 """A child process that died of an exception, where nobody asked how it had ended."""
 
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -18,12 +17,10 @@ from ..patches import imports, patching
 from ..patches.bytecode import following_instructions
 from ..process import children
 from ..process.link import Link
+from ..source import tracebacks
 from .probe import Probe
 
 _UNCAUGHT = 1  # Python's exit code after an exception
-_TRACEBACK = re.compile(
-    r"^(?:\[rank\d+\]: )?Traceback \(most recent call last\):\n(?:(?:\[rank\d+\]: )? .*\n)+(.+)", re.MULTILINE
-)
 _LOG_BYTES = 1 << 16
 
 
@@ -72,8 +69,8 @@ class ChildErrorProbe(Probe):
         if not self._died or self._asked:
             return None
         text = self._piped + (reports[-1].capstderr[-_LOG_BYTES:] or self._end_of_the_log())
-        last = next(reversed(list(_TRACEBACK.finditer(text))), None)
-        return ChildError(clipped(last[1], 300), bounded(last[0].partition("\n")[2], 2000)) if last else None
+        last = next(reversed(list(tracebacks.in_text(text))), None)
+        return ChildError(clipped(last.error.partition("\n")[0], 300), bounded(last.text, 2000)) if last else None
 
     def _log_size(self) -> int:
         try:
@@ -115,8 +112,9 @@ class ChildErrorProbe(Probe):
         )
 
     def _note_text(self, text: object) -> None:
-        if self._died and isinstance(text, (bytes, str)) and _TRACEBACK.search(end := os.fsdecode(text[-_LOG_BYTES:])):
-            self._piped = end
+        if self._died and isinstance(text, (bytes, str)):
+            end = os.fsdecode(text[-_LOG_BYTES:])
+            self._piped = end if any(tracebacks.in_text(end)) else self._piped
 
     def _note_text_reader(self, text: object, frame: FrameType) -> None:
         self._asked |= bool(text) and self._died

@@ -9,15 +9,15 @@ import pytest
 
 from ..files import paths
 from ..guards import trace
-from ..messages.results import Result, bounded, clipped
+from ..messages.results import Result, bounded
 from ..messages.tagged import ByType
-from ..source import sites
+from . import failures
 
 _QUIET_OUTPUT = 2000  # of a case that did not fail
 
 
 def of_case(reports: Sequence[Any]) -> Result:
-    """Each report may carry the `gpurun_site` that was found as it was made."""
+    """Each report may carry the `gpurun_failure` that was found as it was made."""
     subtests, phases = _sort(reports)
     result = Result("not_run", began="call" in phases)
     result.duration = round(sum(report.duration for report in phases.values()), 6)
@@ -31,11 +31,11 @@ def of_case(reports: Sequence[Any]) -> Result:
     if (teardown := phases.get("teardown")) and teardown.skipped:
         result.note = f"Its teardown skipped: {skip_message(teardown)}"
 
-    if failures := [report for report in reports if report.failed]:
-        result.outcome = "failed" if any(report.when == "call" for report in failures) else "error"
-        _describe_failure(result, failures)
+    if failed := [report for report in reports if report.failed]:
+        result.outcome = "failed" if any(report.when == "call" for report in failed) else "error"
+        _describe_failure(result, failed)
     sections = [pair for report in (*subtests, *reports[-1:]) for pair in report.sections]
-    result.output = _output(sections, failed=bool(failures)) if sections else None
+    result.output = _output(sections, failed=bool(failed)) if sections else None
     return result
 
 
@@ -82,7 +82,7 @@ def of_collection(report: Any, error: BaseException | None) -> Result:
     result = Result("error", output=_output(report.sections, failed=True))
     if error:
         error = error.__cause__ or error if isinstance(error, pytest.Collector.CollectError) else error
-        report.gpurun_site = failure_site(error, None)
+        report.gpurun_failure = failures.of_error(error, None)
     _describe_failure(result, [report])
     return result
 
@@ -97,28 +97,14 @@ def of_import(error: BaseException) -> Result:
 def of_error(error: BaseException) -> Result:
     frames = [one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)]
     text = "".join(traceback.format_list(frames) + traceback.format_exception_only(type(error), error))
-    message, file, line = failure_site(error, None)
-    return Result("error", message=message, file=file, line=line, detail=bounded(text))
+    return Result("error", detail=bounded(text), **failures.of_error(error, None))
 
 
-def failure_site(error: BaseException, item: pytest.Item | None) -> tuple[str, str | None, int | None]:
-    """The error in a line, and the innermost line of the project's own that led to it."""
-    stack = sites.raised_at(error)
-    own = [site for site in stack if paths.is_the_projects(site.path) or (item and site.path == str(item.path))]
-    lines = traceback.format_exception_only(type(error), error)
-    message = clipped(next((line for line in lines if not line.startswith(" ")), "").strip().partition("\n")[0], 300)
-    if isinstance(error, SyntaxError) and error.filename:
-        return message, paths.shown(error.filename), error.lineno
-    site = next(reversed(own or stack), None)
-    return (message, paths.shown(site.path), site.line) if site else (message, None, None)
-
-
-def _describe_failure(result: Result, failures: list[Any]) -> None:
-    result.detail = bounded("\n\n".join(report.longreprtext for report in failures[:20]))
-    last_line = clipped(result.detail.strip().rpartition("\n")[2], 300)
-    result.message, result.file, result.line = getattr(failures[0], "gpurun_site", (last_line, None, None))
-    if hasattr(failures[0].longrepr, "errorstring"):  # a fixture that does not exist
-        result.message = failures[0].longrepr.errorstring.partition("\n")[0]
+def _describe_failure(result: Result, failed: list[Any]) -> None:
+    result.detail = bounded("\n\n".join(report.longreprtext for report in failed[:20]))
+    vars(result).update(getattr(failed[0], "gpurun_failure", None) or failures.of_text(result.detail))
+    if hasattr(failed[0].longrepr, "errorstring"):  # a fixture that does not exist
+        result.message = failed[0].longrepr.errorstring.partition("\n")[0]
 
 
 def _output(sections: list[tuple[str, str]], failed: bool) -> str | None:

@@ -10,6 +10,7 @@ from . import syntax
 _WORD = re.compile(r"[A-Z]?[a-z]+")
 _ASSERTING = re.compile(r"asserts?|raises|warns|deprecated")
 _CHECKING = re.compile(r"(grad|gradgrad|op)?check|verify|compare|expect|validate")
+_CHECKERS = ("check", "pytest_check", "expect", "should", "assert_that", "assertThat", "soft_assert")
 _CHORE = re.compile(
     r"print|log|debug|info|warn(ing)?|collect|empty_cache|synchronize|close|cleanup|sleep|destroy_process_group|barrier"
 )
@@ -26,9 +27,19 @@ def checks(name: str) -> bool:
     return asserts(name) or any(_CHECKING.fullmatch(word.lower()) for word in _WORD.findall(name))
 
 
+def is_fluent(function: ast.AST) -> bool:
+    """Whether what it is called on makes it a check, as in `check.equal` and `expect(x).to.equal`."""
+    if not isinstance(function, ast.Attribute) or function.attr.startswith("set_"):
+        return False
+    owner = function.value.func if isinstance(function.value, ast.Call) else function.value
+    name = syntax.last_name(owner)
+    return name in _CHECKERS or (name, function.attr) == ("pytest", "assume") or is_fluent(owner)
+
+
 def has_checks(nodes: Iterable[ast.AST]) -> bool:
     return any(
-        isinstance(node, ast.Assert) or (isinstance(node, ast.Call) and checks(syntax.called_name(node)))
+        isinstance(node, ast.Assert)
+        or (isinstance(node, ast.Call) and (checks(syntax.called_name(node)) or is_fluent(node.func)))
         for node in syntax.walk(nodes)
     )
 
