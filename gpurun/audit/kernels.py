@@ -59,7 +59,7 @@ class KernelRecorder:
         self._tuning += tuning.seconds if (tuning := result.evidence.find(Tuning)) else 0
 
     def _errors(self, log: str, suite: Suite, *, before: bool) -> Iterator[KernelFault]:
-        for error in sanitizer_log.errors(log):
+        for error in sanitizer_log.errors(log, suite.root):
             file, line = error.file and suite.path_of(suite.root / error.file), error.line
             if error.kernel and not (file and (suite.root / file).exists()):
                 # It was built elsewhere, or without line information.

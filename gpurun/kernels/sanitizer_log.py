@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from gpurun.kernels import names
 
@@ -13,7 +14,8 @@ _NO_ERROR = re.compile(
 # As in `at fill+0x80 in /src/fill.py:8`. Older versions have `at 0x80 in /src/fill.cu:8:fill(int *)`.
 _FRAME = re.compile(r"(?:\bat|Device Frame:) ?(?!0x)(.+?)[+:]0x[0-9a-f]+(?: in (.+?):(\d+))?(?= \[|$)")
 _OLD_FRAME = re.compile(r"\bat 0x[0-9a-f]+ in (?:(.+?):(\d+):)?(.+?)(?= \[|$)")
-_TOOLKIT = re.compile(r"/cuda[^/]*/|/site-packages/(triton|nvidia|torch)/")
+_LIBRARY = re.compile(r"/targets/[^/]+/include/|/(site|dist)-packages/(triton|nvidia|torch)/|^/usr/include/")
+_TOOLKIT = re.compile(r"/cuda(toolkit)?([-_/][\d.]+)?/(bin/\.\./)?include/")  # a project may have such a folder too
 _MOST_LINES = 12
 
 
@@ -26,12 +28,12 @@ class LoggedError:
     text: str  # of the first one
 
 
-def errors(log: str) -> list[LoggedError]:
+def errors(log: str, root: Path) -> list[LoggedError]:
     """Each kind of error at each place once, however many threads made it."""
     found: dict[object, LoggedError] = {}
     for block in _blocks(log):
         if not _NO_ERROR.match(block[0]):
-            error = _error(block)
+            error = _error(block, root)
             found.setdefault((error.what, error.kernel, error.file, error.line), error)
     return list(found.values())
 
@@ -48,7 +50,7 @@ def _blocks(log: str) -> list[list[str]]:
     return blocks
 
 
-def _error(block: list[str]) -> LoggedError:
+def _error(block: list[str], root: Path) -> LoggedError:
     frames: list[tuple[str, str | None, str | None]] = []  # innermost first
     for line in (line for line in block if "Host Frame" not in line):
         if old := _OLD_FRAME.search(line):
@@ -56,7 +58,15 @@ def _error(block: list[str]) -> LoggedError:
         elif new := _FRAME.search(line):
             frames.append((new[1], new[2], new[3]))
     placed = [(file, int(line)) for _, file, line in frames if file and line]
-    file, number = next((place for place in placed if not _TOOLKIT.search(place[0])), (None, None))
+    file, number = next((place for place in placed if not _is_foreign(place[0], root)), (None, None))
     what = re.sub(r"^(Error|Warning): | (between|at) .*|\.$", "", block[0], flags=re.IGNORECASE)
     kernel = names.bare(frames[-1][0]) if frames else None
     return LoggedError(what, kernel, file, number, "\n".join(block[:_MOST_LINES]))
+
+
+def _is_foreign(file: str, root: Path) -> bool:
+    """What the project's root is called, or lies in, says nothing."""
+    path = root / file
+    if path.is_relative_to(root):
+        return bool(_LIBRARY.search(f"./{path.relative_to(root)}"))
+    return bool(_LIBRARY.search(file) or _TOOLKIT.search(file))

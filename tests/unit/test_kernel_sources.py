@@ -1,6 +1,7 @@
 """Finding a project's kernels in its source, and reading what the tools say of them."""
 
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -98,7 +99,7 @@ def test_names(symbol, readable, bare):
 
 def test_a_sanitizers_error_counts_once_however_many_threads_made_it():
     log = f"========= COMPUTE-SANITIZER\n{(SAMPLES / 'memcheck.log').read_text()}========= ERROR SUMMARY: 2 errors\n"
-    [error] = sanitizer_log.errors(log)
+    [error] = sanitizer_log.errors(log, Path("/src"))
     assert (error.what, error.kernel, error.file) == (
         "Invalid __global__ write of size 4 bytes",
         "fill",
@@ -113,5 +114,26 @@ def test_a_race_counts_even_where_racecheck_calls_it_a_warning():
 =========     and Read access at racy(int *)+0x90 in /src/race.cu:5 [128 hazards]
 ========= RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)
 """
-    [error] = sanitizer_log.errors(log)
+    [error] = sanitizer_log.errors(log, Path("/src"))
     assert (error.what, error.kernel, error.file, error.line) == ("Race reported", "racy", "/src/race.cu", 4)
+
+
+@pytest.mark.parametrize(
+    "root, own",
+    [
+        ("/home/me/cuda/lib", "/home/me/cuda/lib/fill.cu"),
+        ("/opt/cuda/include/lib", "/opt/cuda/include/lib/fill.cu"),
+        ("/src", "/src/cuda/include/fill.cuh"),
+        ("/src", "cuda/include/fill.cuh"),
+        ("/src/tests", "/src/cuda_kernels/fill.cu"),
+    ],
+)
+def test_an_error_is_on_the_projects_line_whatever_its_folders_are_called(root, own):
+    log = f"""\
+========= Invalid __global__ write of size 4 bytes
+=========     at store+0x10 in /usr/local/cuda-12.8/include/cuda_fp16.hpp:90
+=========         Device Frame: put+0x20 in {root}/env/targets/x86_64-linux/include/cub/block.cuh:7
+=========         Device Frame: fill+0x80 in {own}:8
+"""
+    [error] = sanitizer_log.errors(log, Path(root))
+    assert (error.file, error.line) == (own, 8)
