@@ -59,6 +59,9 @@ def _seen(case: Case, test: tuple[str, int | None], result: Result, *, isolated:
 def _of_leak(leak: Leak, file: str, line: int | None, imported: str | None = None) -> Flaw:
     file, line = (leak.file, leak.line) if leak.file else (file, line)
     what = "this file's import" if imported else "this fixture" if leak.file else "the test"
+    if leak.helper:
+        what = f"the import of {imported}" if imported else f"the fixture at {file}:{line}" if leak.file else what
+        file, line = leak.helper
     setter = f", set at {leak.set_at}" if leak.set_at and leak.set_at != f"{file}:{line}" else ""
     # The line that sets it may spell it out, which makes it no secret to the masking. It is one all the same.
     is_secret = leak.name.isidentifier() and leak.after != "unset" and could_be_one(leak.name, leak.after.strip("'\""))

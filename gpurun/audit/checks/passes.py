@@ -59,7 +59,11 @@ def _caseless(index: ReportIndex, kind: str) -> Iterator[Cause]:
 
 
 def _said(flaws: list[Flaw]) -> str:
-    messages = list(dict.fromkeys(flaw.message for flaw in flaws))
+    by_subject: dict[str, str] = {}
+    for flaw in flaws:  # a line that leaks a setting does so once, with whatever values
+        subject = flaw.message.partition(" was ")[0] if flaw.kind == "leaked_state" else flaw.message
+        by_subject.setdefault(subject, flaw.message)
+    messages = list(by_subject.values())
     more = [f"There are {len(messages) - _MOST_MESSAGES:,} more like these."] if messages[_MOST_MESSAGES:] else []
     return "\n".join([*messages[:_MOST_MESSAGES], *more, *filter(None, [_ADVICE.get(flaws[0].kind)])])
 

@@ -47,7 +47,7 @@ class GuardTrace(Evidence):
 
     message: str
     form: Form = "statement"
-    path: str | None = None  # absolute
+    path: str | None = None  # absolute, of the file in which it is lifted
     file: str | None = None  # as reports give it
     line: int | None = None
     condition: str | None = None
@@ -56,6 +56,9 @@ class GuardTrace(Evidence):
     via: str | None = None  # the test's own line, where the guard is in a helper
     unliftable: str | None = None  # why a challenge would prove nothing
     in_part: bool = False  # it skipped only some subtests
+    shared_line: int | None = None  # the one to lift, where `file` and `line` are a use of a shared decorator
+    by_parameters: bool = False  # they alone decide it. This and the next are known only if it may be lifted
+    lacks: str | None = None  # a package that it asks for, and that is not installed
 
 
 @dataclass
@@ -201,7 +204,8 @@ class Leak:
     after: str
     file: str | None = None  # of the fixture or the import, where it was not the test
     line: int | None = None
-    set_at: str | None = None  # the line that set a variable
+    set_at: str | None = None  # the line that set it, where that is known
+    helper: tuple[str, int] | None = None  # the same, if it is in a function that others may call too
 
 
 @dataclass

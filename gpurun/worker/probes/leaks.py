@@ -5,6 +5,7 @@ import gc
 import itertools
 import re
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pytest
@@ -17,11 +18,12 @@ from ..messages.results import PASSES, Facts, Result, clipped
 from ..patches import pytest_compat
 from ..process import global_settings
 from ..process.setting_changes import VARIABLE, Change, ChangeTracker
-from ..source import functions, syntax
-from ..source.code import unwrapped
+from ..source import functions, setters, syntax
+from ..source.code import Callee, callees, unwrapped
 from .probe import Probe
 
 _MOST_BYTES = 512 << 20  # libraries keep workspaces of up to half of this on purpose
+_SET_UP = ("setUp", "setup_method", "setup_function")
 
 
 class LeakProbe(Probe):
@@ -44,7 +46,8 @@ class LeakProbe(Probe):
         yield
         for name, change in self._tracker.take().items():
             if self._is_a_leak(name, change):
-                self._of_imports.append(self._leak(name, change, paths.shown(path), _line_that_sets(name, path)))
+                is_shared = change.set_at is not None and change.set_at[0] != path
+                self._of_imports.append(_leak(name, change, is_shared, paths.shown(path), _line_that_sets(name, path)))
 
     def collected(self, facts: Facts) -> None:
         facts.leaks = self._of_imports
@@ -76,12 +79,12 @@ class LeakProbe(Probe):
 
     def _gather(self) -> None:
         for name, change in self._tracker.take().items():
-            self._own[name] = Change(self._own.get(name, change).before, change.after)
+            self._own[name] = change._replace(before=self._own.get(name, change).before)
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Leaks | None:
         self._gather()
         leaks = [
-            self._leak(name, change)
+            _left_by_a_case(name, change, item)
             for name, change in self._own.items()
             if self._is_a_leak(name, change) and not _is_set_for_every_case(name, item)
         ]
@@ -95,23 +98,49 @@ class LeakProbe(Probe):
 
     def _left_by(self, fixturedef: Any) -> list[Leak]:
         """No case comes after a session's fixture, nor escapes one that a conftest applies to all."""
-        changes, code = self._of_fixtures.pop(fixturedef, {}), getattr(unwrapped(fixturedef.func), "__code__", None)
+        changes, function = self._of_fixtures.pop(fixturedef, {}), unwrapped(fixturedef.func)
+        code = getattr(function, "__code__", None)
         if fixturedef.scope == "session" or not code or code.co_filename.endswith("conftest.py"):
             return []
         place = () if paths.is_machinery(code.co_filename) else (paths.shown(code.co_filename), code.co_firstlineno)
         left = {name: change for name, change in changes.items() if self._tracker.value(name) == change.after}
-        return [self._leak(name, change, *place) for name, change in left.items() if self._is_a_leak(name, change)]
+        return [
+            _leak(name, *_traced(name, change, (Callee(function),)), *place)
+            for name, change in left.items()
+            if self._is_a_leak(name, change)
+        ]
 
     def _is_a_leak(self, name: str, change: Change) -> bool:
         """Not if it only undoes another's."""
         return change.after not in (change.before, self._original.setdefault(name, change.before))
 
-    def _leak(self, name: str, change: Change, file: str | None = None, line: int | None = None) -> Leak:
-        setter = self._tracker.setters.get(name)
-        set_at = f"{paths.shown(setter[0])}:{setter[1]}" if setter and not paths.is_machinery(setter[0]) else None
-        return Leak(
-            name.removeprefix(VARIABLE), _shown(name, change.before), _shown(name, change.after), file, line, set_at
-        )
+
+def _left_by_a_case(name: str, change: Change, item: pytest.Item) -> Leak:
+    if not (test := functions.written_function(item)):
+        return _leak(name, change, is_shared=False)
+    owner = getattr(item, "cls", None)
+    around = [one.func for one in pytest_compat.fixtures_of(item).values() if one.scope == "function"]
+    around += [getattr(owner or getattr(item, "module", None), name, None) for name in _SET_UP]
+    return _leak(name, *_traced(name, change, (test, *(one for value in around for one in callees(value, owner)))))
+
+
+def _traced(name: str, change: Change, callers: tuple[Callee, ...]) -> tuple[Change, bool]:
+    """With the line that made it, and whether that lies outside the first of the functions that may have."""
+    if not name.startswith(VARIABLE):
+        with functions.giving_up():
+            change = change._replace(set_at=setters.sole(name, callers))
+    if not change.set_at or not (node := functions.definition(code := callers[0].function.__code__)):
+        return change, False
+    path, line = change.set_at
+    return change, path != code.co_filename or line not in syntax.span(node)
+
+
+def _leak(name: str, change: Change, is_shared: bool, file: str | None = None, line: int | None = None) -> Leak:
+    leak = Leak(name.removeprefix(VARIABLE), _shown(name, change.before), _shown(name, change.after), file, line)
+    if not change.set_at or paths.is_machinery(change.set_at[0]):
+        return leak
+    place = paths.shown(change.set_at[0]), change.set_at[1]
+    return replace(leak, helper=place) if is_shared else replace(leak, set_at="{}:{}".format(*place))
 
 
 def _setter_pattern(name: str) -> str:

@@ -66,7 +66,7 @@ def gpu_memory() -> int:
     return 0
 
 
-_getcwd = os.getcwd  # which a test may patch
+_getcwd = functools.partial(os.getcwd)  # a test may patch that, and pyfakefs patches every module's name for it
 
 
 def _imported(name: str) -> Any:

@@ -17,6 +17,7 @@ _NOT_THE_TESTS = (b"PYTEST_CURRENT_TEST", b"PYTHONHASHSEED")  # a running Python
 class Change(NamedTuple):
     before: object
     after: object
+    set_at: tuple[str, int] | None = None  # known only of a variable
 
 
 class ChangeTracker:
@@ -24,7 +25,8 @@ class ChangeTracker:
 
     def __init__(self) -> None:
         self.test_file = ""  # that is being imported or run
-        self.setters: dict[str, tuple[str, int]] = {}  # the line that last set each variable
+        # The line that first gave a variable each value. A later one may only have put it back.
+        self._setters: dict[tuple[str, object], tuple[str, int]] = {}
         self._variables: dict[str, str | None] = {VARIABLE + name: value for name, value in os.environ.items()}
         self._pending: dict[str, Change] = {}
         self._before_others: dict[str, object] = {}  # of the variables that a library has just set
@@ -41,8 +43,9 @@ class ChangeTracker:
         self._catch_up()
         pending, self._pending = self._pending, {}
         earlier, self._before_others = self._before_others, {}
+        setters, self._setters = self._setters, {}
         return {
-            name: change
+            name: change._replace(set_at=setters.get((name, change.after)))
             for name, change in pending.items()
             if change.after not in (change.before, earlier.get(name, change.before))
         }
@@ -70,7 +73,7 @@ class ChangeTracker:
         path = frame.f_code.co_filename
         if name in self._pending or not (self._importing or self._is_foreign(path)):
             self._note(name, before, after)
-            self.setters[name] = path, frame.f_lineno
+            self._setters.setdefault((name, after), (path, frame.f_lineno))
         else:
             self._before_others.setdefault(name, before)
 
