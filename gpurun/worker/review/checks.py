@@ -120,7 +120,7 @@ class _Reader:
             inner, name = helper and outline_of(helper), syntax.last_name(target)
             if isinstance(target, ast.Name) and name in self._nested:
                 outline.delegating.update([at] if outline.leads_to_a_check(self._nested[name].body) else [])
-            elif check_names.asserts(name) or (inner.is_certain if inner else check_names.checks(name)):
+            elif check_names.asserts(name) or (inner.is_certain if inner else self._is_a_check(target)):
                 outline.checks.add(at)
             elif helper and inner and inner.has_checks:
                 outline.delegating.add(at)
@@ -132,8 +132,11 @@ class _Reader:
         if is_open and (any(map(self._may_check, calls)) or _is_a_check_by_itself(node)):
             outline.doubtful.add(at)
 
+    def _is_a_check(self, function: ast.expr) -> bool:
+        return check_names.checks(syntax.last_name(function)) or predicates.records_its_verdict(function, self._site)
+
     def _may_check(self, call: ast.Call) -> bool:
-        named = check_names.checks(syntax.called_name(call))
+        named = self._is_a_check(call.func)
         if not (helper := functions.helper_named(self._site, call.func)):
             return named
         inner = outline_of(helper)

@@ -3,10 +3,11 @@
 import ast
 import functools
 import re
+import sys
 from types import CodeType
 
 from ..files import paths
-from ..source import check_names, functions, syntax
+from ..source import check_names, code, functions, syntax
 from ..source.sites import Site
 
 _COMPARISONS = re.compile(
@@ -27,6 +28,8 @@ def is_verdict(node: ast.AST | None, site: Site | None = None) -> bool:
         return isinstance(node, ast.GeneratorExp) and is_verdict(node.elt, site)
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.Compare)
+    if records_its_verdict(node.func, site):
+        return False
     name = syntax.called_name(node)
     if name in _REDUCTIONS:
         reduced = node.args[0] if node.args else getattr(node.func, "value", None)
@@ -39,6 +42,14 @@ def is_verdict(node: ast.AST | None, site: Site | None = None) -> bool:
             k.arg == "out" for k in node.keywords
         )
     return bool(callee and _COMPARES.search(name) and only_judges(callee.function.__code__))
+
+
+def records_its_verdict(function: ast.expr, site: Site | None) -> bool:
+    """As pytest-check's functions do, under any name. They fail the test later, whatever becomes of their value."""
+    if check_names.is_fluent(function):
+        return True
+    value = code.resolve(site, function) if site and "pytest_check" in sys.modules else None
+    return code.package_of(value) == "pytest_check" and not syntax.last_name(function).startswith("set_")
 
 
 @functools.cache
