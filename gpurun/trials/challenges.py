@@ -31,12 +31,13 @@ def due(seen: Observations) -> list[Task]:
             and not guard.unliftable
             and case.expected not in ("elsewhere", "missing")
         ):
-            by_guard[guard.path, guard.line].append((case, guard))
+            by_guard[guard.file, guard.line].append((case, guard))
     tasks = []
     for case, guard in _fair_order(by_guard.values(), seen.asked.challenge_limit):
-        lift = Lift(guard.form, guard.path or "", guard.line or 0, hides_cases=not case.item)
+        use = guard.line if guard.shared_line else None
+        lift = Lift(guard.form, guard.path or "", guard.shared_line or guard.line or 0, not case.item, use)
         usual = slowest[case.function and case.function.nodeid]
-        timeout = case.variant.suite.time_for_a_challenge(usual, least=_SHORTEST_TIMEOUT)
+        timeout = case.time_for_a_challenge(usual, least=_SHORTEST_TIMEOUT)
         waiting = (key for key, result in results(seen.attempts[case.id]).items() if not result)
         tasks += [trial_task(case, NAME, lift, timeout, key) for key in waiting]
     return tasks

@@ -4,11 +4,11 @@ import ast
 import functools
 import re
 from collections.abc import Iterable
-from types import CodeType
 
 import pytest
 
 from ..messages.evidence import NO_CHALLENGE, Form
+from ..patches.bytecode import place
 from ..source import syntax
 from ..source.check_names import does_work, has_checks
 from ..source.functions import written_function
@@ -21,15 +21,11 @@ def objection(form: Form, stack: list[Site], item: pytest.Item | None) -> str | 
     if item is None and any(_opts_out(site.path) for site in stack):
         return NO_CHALLENGE
     written = written_function(item)
-    body = written and _place(written.function.__code__)
+    body = written and place(written.function.__code__)
     # By place, since the body may have run as a copy. The last, since hypothesis's wrapper claims that place too.
-    in_body = [position for position, site in enumerate(stack) if _place(site.code) == body]
+    in_body = [position for position, site in enumerate(stack) if place(site.code) == body]
     own = stack[in_body[-1] :] if in_body else stack
     return _objection(tuple((site.path, site.line) for site in own), bool(in_body))
-
-
-def _place(code: CodeType) -> tuple[str, int, str]:
-    return code.co_filename, code.co_firstlineno, code.co_name
 
 
 def _opts_out(path: str) -> bool:
@@ -40,7 +36,7 @@ def _opts_out(path: str) -> bool:
 
 @functools.cache
 def _objection(places: tuple[tuple[str, int], ...], in_body: bool) -> str | None:
-    *callers, steps = trails = [syntax.trail_at(*place) for place in places]
+    *callers, steps = trails = [syntax.trail_at(*one) for one in places]
     if any(map(syntax.handler, trails)):
         return "it is raised while an exception is handled"
     if not steps or not isinstance(steps[0].node, (ast.Expr, ast.Raise, ast.Return)):

@@ -9,17 +9,17 @@ import sys
 import unittest
 from collections.abc import Callable, Generator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
 import pytest
 
 from ..messages.evidence import Form
-from ..patches import imports
+from ..patches import imports, pytest_compat
 from ..patches.bytecode import nested, signature
-from ..source import sites, syntax
+from ..source import functions, sites, syntax
 from ..source.code import functions_in
-from . import declared, switches
+from . import declared, decorators, switches
 
 _GATE = "__gpurun_gate__"
 Scope = TypeVar("Scope", ast.Module, ast.ClassDef)
@@ -31,10 +31,11 @@ class _Gate:
     def __init__(self) -> None:
         self.reached = False
         self.listener: Callable[[], object] = lambda: None
+        self.is_anothers: Callable[[], bool] = lambda: False
 
     def __call__(self) -> bool:
         """Whether to skip after all. A helper may hold both this guard and one that waits to be asked for."""
-        if switches.are_read(sites.callers()):
+        if switches.are_read(sites.callers()) or self.is_anothers():
             return True
         self.reached = True
         self.listener()
@@ -68,10 +69,19 @@ def _put_behind_gate(tree: ast.Module, line: int) -> None:
 
 
 def prepare(form: Form, path: str) -> None:
-    """Does the slow part."""
+    """Does once, for all forks, what takes longer the larger the file is."""
+    functions.definitions(path)
+    _imports(syntax.tree(path))
     if form == "statement":
-        syntax.tree(path)
-        functions_in(path)
+        _by_signature(path)
+
+
+@functools.cache
+def _by_signature(path: str) -> dict[object, list[FunctionType]]:
+    found: dict[object, list[FunctionType]] = {}
+    for function in functions_in(path):
+        found.setdefault(signature(function.__code__), []).append(function)
+    return found
 
 
 def lift_on_import(form: Form, path: str, line: int) -> None:
@@ -95,9 +105,9 @@ def lift_on_import(form: Form, path: str, line: int) -> None:
 
 def _lift_statement(path: str, line: int) -> None:
     module = _compile_without(_narrowed(syntax.tree(path), line), path, line)
-    lifted = {signature(code): code for code in nested(module) if _is_lifted(code)}
-    for function in functions_in(path):
-        function.__code__ = lifted.get(signature(function.__code__), function.__code__)
+    for code in filter(_is_lifted, nested(module)):
+        for function in _by_signature(path).get(signature(code), ()):
+            function.__code__ = code
 
 
 def _narrowed(tree: ast.Module, line: int) -> ast.Module:
@@ -115,12 +125,18 @@ def _imports(tree: ast.Module) -> list[ast.stmt]:
 def _only_around(scope: Scope, line: int) -> Scope:
     narrow = copy.copy(scope)
     narrow.body = []
-    for node in (node for node in scope.body if line in syntax.span(node)):
-        if isinstance(node, ast.ClassDef) and any(line in syntax.span(member) for member in node.body):
+    for node in syntax.on_line(scope.body, line):
+        if isinstance(node, ast.ClassDef) and syntax.on_line(node.body, line):
             narrow.body.append(_only_around(node, line))
         else:
             narrow.body.append(copy.deepcopy(node))
     return narrow
+
+
+def _around(path: str, line: int) -> ast.Module | None:
+    """Most lifted cases fail, and pytest would parse the whole file for each of them."""
+    steps = syntax.trail(functions.definitions(path).tree, line)
+    return ast.Module([steps[-1].node], []) if steps and isinstance(steps[-1].node, ast.stmt) else None
 
 
 def _lift_decorator(carrier: Any) -> None:
@@ -143,8 +159,11 @@ def _lift_decorator(carrier: Any) -> None:
 class LiftedGuard:
     """A pytest plugin."""
 
+    use: int | None = None  # the line of the only decorator for which it is lifted
+
     def __init__(self, form: Form, path: str, line: int) -> None:
         self._form = form
+        pytest_compat.quote_tracebacks_from(_around)
         if form == "statement":
             _lift_statement(path, line)
             lift_on_import(form, path, line)
@@ -155,6 +174,8 @@ class LiftedGuard:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None]:
+        if self.use:
+            _gate.is_anothers = functools.partial(decorators.is_in_another, self.use, item)
         if self._form == "mark" and (firing := declared.firing_mark(item)):
             for holder in item.listchain():
                 holder.own_markers[:] = [other for other in holder.own_markers if other is not firing.mark]

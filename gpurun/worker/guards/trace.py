@@ -10,9 +10,10 @@ import pytest
 from ..files import paths
 from ..messages.evidence import Form, GuardTrace
 from ..messages.results import bounded
-from ..source import functions, sites, syntax
+from ..source import sites, syntax
 from ..source.sites import Site
-from . import declared, earlier_lines, liftable, switches
+from . import declared, decorators, earlier_lines, inlining, liftable, switches
+from .decorators import Use
 
 
 def trace(message: str, error: BaseException | None, item: pytest.Item | None) -> GuardTrace:
@@ -30,7 +31,11 @@ def _trace(message: str, error: BaseException | None, item: pytest.Item | None) 
     stack = sites.raised_at(error) if error else []
     carrier = item and declared.decorated(item)
     if error and stack:
-        return _from_stack(message, error, list(stack), item), stack + declared.stack_of(carrier)
+        if raiser(error) == "skip_wrapper" and (made := declared.stack_of(carrier)):
+            return _declared(made[0], made, message, "decorator"), stack + made
+        use = decorators.of_wrapper(stack, item)
+        guard = _from_stack(message, error, list(stack), item, use)
+        return guard, [*stack, *([use.site] if use else []), *declared.stack_of(carrier)]
     form: Form
     if item and (firing := declared.firing_mark(item)):
         form, site, stack = "mark", firing.site, firing.stack
@@ -39,12 +44,18 @@ def _trace(message: str, error: BaseException | None, item: pytest.Item | None) 
         site, stack = declared.site_of(carrier), declared.stack_of(carrier)
     else:
         return _at_test(GuardTrace(message, unliftable="a plugin skipped it, with no guard in the suite"), item), []
-    return at(site, message, form) if site else _at_test(GuardTrace(message, form), item), stack
+    return _declared(site, stack, message, form) if site else _at_test(GuardTrace(message, form), item), stack
 
 
 def of_mark(firing: declared.FiringMark, item: pytest.Item) -> GuardTrace:
     message = bounded(firing.reason, 2000)
-    return at(firing.site, message, "mark") if firing.site else _at_test(GuardTrace(message, "mark"), item)
+    if firing.site:
+        return _declared(firing.site, firing.stack, message, "mark")
+    return _at_test(GuardTrace(message, "mark"), item)
+
+
+def _declared(site: Site, stack: list[Site], message: str, form: Form) -> GuardTrace:
+    return at(site, message, form, decorators.of_declaration(stack))
 
 
 def original(error: BaseException | None) -> BaseException | None:
@@ -61,30 +72,23 @@ def raiser(error: BaseException) -> str:
     return "importorskip" if "importorskip" in names else names[-1] if names else ""
 
 
-def _from_stack(message: str, error: BaseException, stack: list[Site], item: pytest.Item | None) -> GuardTrace:
-    if raiser(error) == "skip_wrapper" and item and (site := declared.site_of(declared.decorated(item))):
-        return at(site, message, "decorator")
+def _from_stack(
+    message: str, error: BaseException, stack: list[Site], item: pytest.Item | None, use: Use | None
+) -> GuardTrace:
     # A helper that only ever skips is no guard: the `if` that calls it is.
     while len(stack) > 1 and _only_skips(stack[-1]) and _is_guarded_call(stack[-2]):
         stack.pop()
     site = stack[-1]
-    guard = at(site, message, "import" if raiser(error) == "importorskip" else "statement")
+    guard = at(site, message, "import" if raiser(error) == "importorskip" else "statement", use)
     own = [one for one in stack[:-1] if item and one.path == str(item.path)]
-    guard.via = str(own[-1]) if own else _decorator_that_holds(site, item)
+    guard.via = None if use else str(own[-1]) if own else _bare_decorator(stack, item)
     guard.unliftable = liftable.objection(guard.form, stack, item)
     return guard
 
 
-def _decorator_that_holds(guard: Site, item: pytest.Item | None) -> str | None:
-    """Its place on the test, for a guard that a decorator's wrapper meets before the body."""
-    written = functions.written_function(item) if item and guard.path != str(item.path) else None
-    if not written or not (test := functions.definition(code := written.function.__code__)):
-        return None
-    top = next((node for node in syntax.tree(guard.path).body if guard.line in syntax.span(node)), None)
-    used = (
-        one for one in test.decorator_list if syntax.last_name(getattr(one, "func", one)) == getattr(top, "name", 0)
-    )
-    return next((f"{paths.shown(code.co_filename)}:{one.lineno}" for one in used), None)
+def _bare_decorator(stack: list[Site], item: pytest.Item | None) -> str | None:
+    found = decorators.around(stack, item)
+    return str(found[0].site) if found else None
 
 
 def _only_skips(site: Site) -> bool:
@@ -98,11 +102,18 @@ def _is_guarded_call(site: Site) -> bool:
     return bool(steps) and isinstance(steps[0].node, ast.Expr) and isinstance(steps[0].parent, ast.If)
 
 
-def at(site: Site, message: str, form: Form) -> GuardTrace:
+def at(site: Site, message: str, form: Form, use: Use | None = None) -> GuardTrace:
     test, condition, source = _reading(site.path, site.line, form)
-    values = site.values(test) if test else {}
     path = os.path.join(paths.ROOT, site.path)
-    return GuardTrace(message, form, path, paths.shown(path), site.line, condition, values, source)
+    if use is None:
+        values = site.values(test) if test else {}
+        return GuardTrace(message, form, path, paths.shown(path), site.line, condition, values, source)
+    condition, values = inlining.condition(test, site, use) if test else (condition, {})
+    file, lines = use.site.path, syntax.span(use.node)
+    source = syntax.quote(file, lines[0], lines[-1])
+    return GuardTrace(
+        message, form, path, paths.shown(file), lines[0], condition, values, source, shared_line=site.line
+    )
 
 
 @functools.cache
@@ -115,7 +126,7 @@ def _reading(path: str, line: int, form: Form) -> tuple[ast.expr | None, str | N
     if form == "import":
         calls = (node for node in ast.walk(steps[0].node) if isinstance(node, ast.Call))
         test = next((call for call in calls if syntax.called_name(call) == "importorskip"), None)
-    test = test or syntax.condition(steps)
+    test = test or syntax.condition(syntax.around_the_choice(steps))
     if isinstance(test, ast.Constant) and isinstance(test.value, str):  # skipif("sys.platform == ...")
         return None, test.value, syntax.excerpt(path, line, line)
     if test:

@@ -15,6 +15,7 @@ class Lift(Intervention):
     path: str
     line: int
     hides_cases: bool = False  # it skipped a whole file or folder as that was collected
+    use: int | None = None  # the line of the test's decorator, where other decorators share the guard's
 
     @property
     def precedes_collection(self) -> bool:
@@ -46,6 +47,7 @@ class Lift(Intervention):
 
         enforcing.confine(session.link, session.config)
         session.config.pluginmanager.register(guard := lifting.LiftedGuard(self.form, self.path, self.line))
+        guard.use = self.use
         session.observer.probes.append(ChallengeProbe(guard, session.checks))
         if self.hides_cases:
             session.executor.without_an_item = lambda: _revealed(session)

@@ -12,6 +12,11 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
+def place(code: CodeType) -> tuple[str, int, str]:
+    """It stays the same when a function runs as a copy, or with a guard lifted."""
+    return code.co_filename, code.co_firstlineno, code.co_name
+
+
 def signature(code: CodeType) -> object:
     """More than the place, since hypothesis gives its wrappers that of the test."""
     return code.co_name, code.co_firstlineno, code.co_freevars, code.co_argcount

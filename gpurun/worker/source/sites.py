@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from types import CodeType, FrameType, TracebackType
+from types import CodeType, FrameType, FunctionType, TracebackType
 from typing import Any
 
 from ..files import paths
@@ -40,6 +40,12 @@ class Site:
     def steps(self) -> list[syntax.Step]:
         return syntax.trail_at(self.path, self.line)
 
+    @property
+    def handed(self) -> tuple[CodeType, ...]:
+        """Of the functions that its closure holds. They tell apart the uses of a decorator, which share its lines."""
+        held = map(self.local.get, self.code.co_freevars)
+        return tuple(one.__code__ for one in held if type(one) is FunctionType)
+
     def __str__(self) -> str:
         return f"{paths.shown(self.path)}:{self.line}"
 
@@ -64,7 +70,9 @@ class Site:
         if isinstance(condition, (ast.Name, ast.Attribute, ast.Subscript)):
             value = self.look_up(condition)
             if value is not UNKNOWN and not isinstance(condition, ast.Subscript):
-                return {} if _is_landmark(condition, value) else {ast.unparse(condition): serialize(value, 40)}
+                return (
+                    {} if _is_landmark(condition, value, self.code) else {ast.unparse(condition): serialize(value, 40)}
+                )
             found = {} if value is UNKNOWN else {ast.unparse(condition): serialize(value, 40)}
         else:
             found = {}
@@ -76,12 +84,13 @@ class Site:
         return found
 
 
-def _is_landmark(node: ast.AST, value: object) -> bool:
-    """`torch`, `self`, `os.environ` and `Format.SBHD` tell a reader nothing, or too much."""
+def _is_landmark(node: ast.AST, value: object, code: CodeType) -> bool:
+    """`torch`, `self`, `*args`, `os.environ` and `Format.SBHD` tell a reader nothing, or too much."""
     if inspect.ismodule(value) or inspect.isroutine(value) or type(value).__name__ == "_Environ":
         return True
     name = getattr(node, "attr", None) or getattr(node, "id", None)
-    return name in ("self", "cls", "request") or serialize(value, 1) == name
+    passed_on = inspect.getargs(code)[1:]
+    return name in ("self", "cls", "request", *passed_on) or serialize(value, 1) == name
 
 
 def raised_at(error: BaseException) -> list[Site]:

@@ -1,16 +1,20 @@
 """Finds a line's statement, condition and surroundings in its source file."""
 
 import ast
+import bisect
 import contextlib
 import functools
 import linecache
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+N = TypeVar("N", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_DEFINITIONS = {*FUNCTIONS, ast.ClassDef}
 SKIP_WORDS = re.compile(r"skip|xfail", re.IGNORECASE)
 JUMPS = (ast.Return, ast.Continue, ast.Break)
 _EXITS = (*JUMPS, ast.Raise)
@@ -27,7 +31,10 @@ class Step:
 
     @property
     def earlier(self) -> list[ast.AST]:
-        return self.block[: self.block.index(self.node)]
+        """What has run before it. The other tests of its file or class have only been defined."""
+        nodes = self.block[: self.block.index(self.node)]
+        holds_tests = isinstance(self.parent, (ast.Module, ast.ClassDef))
+        return [node for node in nodes if type(node) not in _DEFINITIONS] if holds_tests else nodes
 
     @property
     def later(self) -> list[ast.AST]:
@@ -51,7 +58,7 @@ def trail(parent: ast.AST, line: int) -> list[Step]:
     steps: list[Step] = []
     while True:
         held = [block for name in _BLOCKS if isinstance(block := getattr(parent, name, None), list)]
-        found = [Step(node, parent, block) for block in held for node in block if line in span(node)]
+        found = [Step(node, parent, block) for block in held for node in on_line(block, line)]
         if not found:
             return steps[::-1]
         if len(found) > 1:  # several statements on one line
@@ -60,6 +67,12 @@ def trail(parent: ast.AST, line: int) -> list[Step]:
             steps.clear()
         steps.append(found[0])
         parent = found[0].node
+
+
+def on_line(block: Sequence[N], line: int) -> Sequence[N]:
+    """The statements that hold it. A file may have thousands of others."""
+    first = bisect.bisect(block, line, key=lambda node: span(node).stop)
+    return block[first : bisect.bisect(block, line, first, key=lambda node: span(node).start)]
 
 
 @functools.cache
@@ -84,6 +97,15 @@ def condition(steps: list[Step]) -> ast.expr | None:
             if isinstance(earlier, ast.If) and isinstance(earlier.body[-1], (ast.Return, ast.Continue)):
                 return negated(earlier.test)
     return None
+
+
+def around_the_choice(steps: list[Step]) -> list[Step]:
+    """From the `if` on, where that only chooses how to skip, as between `self.skipTest()` and `raise SkipTest`."""
+    if steps[1:] and isinstance(choice := steps[0].parent, ast.If) and condition(steps[1:]):
+        ways = choice.body, choice.orelse or steps[1].later[:1]
+        if all(way and is_skip(way[-1]) for way in ways):
+            return around_the_choice(steps[1:])
+    return steps
 
 
 @functools.cache
