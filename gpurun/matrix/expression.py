@@ -1,9 +1,11 @@
 """Expressions: a side-effect-free subset of Python, checked when the matrix is read."""
 
 import ast
+import itertools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from packaging.version import InvalidVersion, Version
 
@@ -60,6 +62,23 @@ class Expression:
     text: str
     tree: ast.expr
     reads: Reads
+
+    @cached_property
+    def only_for(self) -> list[tuple[str, str]]:
+        """If it begins by naming its tests, or else their files, those: `("test.name", "test_gemm")`."""
+        is_conjunction = isinstance(self.tree, ast.BoolOp) and isinstance(self.tree.op, ast.And)
+        parts = list(ast.iter_child_nodes(self.tree))[1:] if is_conjunction else [self.tree]
+        return max(itertools.takewhile(bool, map(_tests_named, parts)), default=[])
+
+
+def _tests_named(node: ast.AST) -> list[tuple[str, str]]:
+    match node:
+        case ast.Compare(ast.Attribute(ast.Name("test"), "name" | "file" as subject), [operator], [other]):
+            choices = getattr(other, "elts", []) if isinstance(operator, ast.In) else [other]
+            texts = [one.value for one in choices if isinstance(one, ast.Constant) and isinstance(one.value, str)]
+            if isinstance(operator, (ast.In, ast.Eq)) and len(texts) == len(choices):
+                return [(f"test.{subject}", text) for text in dict.fromkeys(texts)]
+    return []
 
 
 def parse(value: object) -> Expression:

@@ -1,7 +1,6 @@
 """Holds one variant's collected cases against the matrix."""
 
 import datetime
-from collections.abc import Iterable
 from typing import Any
 
 from gpurun.base import limits
@@ -15,6 +14,7 @@ from gpurun.matrix.source import Place
 from gpurun.plan import waives
 from gpurun.plan.combinations import Combinations
 from gpurun.plan.model import Plan, PlannedCase
+from gpurun.plan.rule_index import RuleIndex
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
 from gpurun.plan.selection import Selection
 from gpurun.plan.variants import Collected, Variant, shortfall
@@ -44,12 +44,13 @@ class Expectations:
         self._plan, self._selection, self._variant, self._collected = plan, selection, variant, collected
         self._suite = suite = variant.suite
         self._scope = Scope(plan.machine, collected.facts)
-        self._excludes = [rule for rule in suite.rules if rule.kind is RuleKind.EXCLUDE]
+        self._excludes = RuleIndex(rule for rule in suite.rules if rule.kind is RuleKind.EXCLUDE)
         apart = (RuleKind.EXCLUDE, RuleKind.IGNORE, RuleKind.WAIVE)
-        self._others = [rule for rule in suite.rules if rule.kind not in apart]
-        self._waives = [r for r in suite.rules if r.kind is RuleKind.WAIVE and not r.expired(datetime.date.today())]
+        self._others = RuleIndex(rule for rule in suite.rules if rule.kind not in apart)
+        today = datetime.date.today()
+        self._waives = RuleIndex(r for r in suite.rules if r.kind is RuleKind.WAIVE and not r.expired(today))
         self._waive_list = waives.WaiveList(suite, plan.machine)
-        self._ignores = [rule for rule in suite.rules if rule.kind is RuleKind.IGNORE]
+        self._ignores = RuleIndex(rule for rule in suite.rules if rule.kind is RuleKind.IGNORE)
         self._shares = [rule for rule in suite.rules if rule.quota and rule.quota.percent]
         self._cells: dict[object, dict[str, Any]] = {}  # these two, so that cases share what is equal
         self._interned: dict[tuple[Rule, ...], tuple[Rule, ...]] = {}
@@ -240,8 +241,8 @@ class Expectations:
             tuple(kind for rule in self._applying(self._ignores, case) for kind in rule.kinds) if self._ignores else ()
         )
 
-    def _applying(self, rules: Iterable[Rule], case: PlannedCase) -> tuple[Rule, ...]:
-        applying = tuple(rule for rule in rules if self._holds(rule.when, rule.place, case))
+    def _applying(self, rules: RuleIndex, case: PlannedCase) -> tuple[Rule, ...]:
+        applying = tuple(rule for rule in rules.for_test(self._scope.names) if self._holds(rule.when, rule.place, case))
         for rule in applying:
             self._plan.covered[self._suite, rule] += 1
         return applying

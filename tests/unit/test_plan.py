@@ -4,6 +4,7 @@ import pytest
 
 from gpurun.base.errors import InputError
 from gpurun.plan import jobs
+from gpurun.plan.scope import Scope
 from gpurun.plan.selection import Shard
 from support import builders
 
@@ -131,3 +132,12 @@ def test_jobs_follow_the_machine(tmp_path, written, counts):
 def test_a_plan_finds_jobs_that_fail_on_an_absent_gpu(plan, written):
     with pytest.raises(InputError, match=r"matrix\.toml:2: jobs: .* on sm_100 .*Make it give a number"):
         plan(f'jobs = "{written}"', on="B200", simulated=True)
+
+
+def test_a_rule_that_names_other_tests_is_not_evaluated(plan, monkeypatch):
+    evaluated, real = [], Scope.evaluate
+    monkeypatch.setattr(Scope, "evaluate", lambda scope, rule: evaluated.append(rule) or real(scope, rule))
+    whens = [f"test.file == 'test_it.py' and test.name == 'test_{n}' and n > 1" for n in range(50)]
+    whens += ["test.name in ['test_it', 'test_it'] and n == 1", "test.name == 'other' or n == 1", "'it' in test.file"]
+    first = plan("".join(f'[[allow]]\nwhen = "{when}"\n' for when in whens)).cases[0]
+    assert [rule.when.text for rule in first.rules] == whens[50:] and len(evaluated) == 9
