@@ -1,18 +1,20 @@
 """The commented TOML of a first matrix."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import tomlkit
-from tomlkit.items import AoT, Item, Table
+from tomlkit.items import AoT, Comment, Item, Table
 
 from gpurun.audit.report import Report, distinct
 from gpurun.base.words import counted, first_line, listed
 from gpurun.init import axes
-from gpurun.init.rules import FoundRule, RuleFinder, causes
+from gpurun.init.rules import FoundRule, RuleFinder
 from gpurun.matrix.suite import Suite
+
+_MOST_DOUBTS = 10
 
 
 def write(report: Report, folder: Path, suite: Suite, pytest_args: Sequence[str], python: str | None) -> str:
@@ -23,6 +25,8 @@ def write(report: Report, folder: Path, suite: Suite, pytest_args: Sequence[str]
     verb = "would do" if report.mode.cases == "simulated" else "did"
     document.add(tomlkit.comment(f"What {counted(len(cases), 'case')} {verb} on {where}."))
     document.add(tomlkit.comment("Each rule repeats one guard's skips, right or wrong. Make it say what should skip."))
+    for line in _left_out(report):
+        document.add(_comment(line))
     settings = {
         "root": os.path.relpath(Path.cwd(), folder.resolve()),
         "tests": list(suite.tests) or _folders(report),
@@ -51,8 +55,7 @@ def write(report: Report, folder: Path, suite: Suite, pytest_args: Sequence[str]
         file, name = function.partition("::")[0], function.rpartition("::")[2]
         when = _text(f"test.file == {file!r} and test.name == {name!r}")
         tables["exclude"].append(tomlkit.table().add("when", when).add("reason", "its parameter set is empty"))
-    finder = RuleFinder(report, found)
-    for rule in map(finder.rule, causes(report)):
+    for rule in RuleFinder(report, found).rules():
         tables[rule.kind].append(_table(rule))
     for kind, its_tables in tables.items():
         document.add(kind, its_tables)
@@ -65,15 +68,30 @@ def _table(rule: FoundRule) -> Table:
     more = len({(one.file, one.line) for one in rule.guards}) - 1
     others = f" and {counted(more, 'more line')}" if more else ""
     comment = f"{counted(rule.skips, 'case')} at {guard.file}:{guard.line}{others}{condition}"
-    table.add(tomlkit.comment("".join(filter(str.isprintable, comment))))
-    if rule.inferred_against:
-        table.add(
-            tomlkit.comment(f"`when` is a guess, from those and {counted(rule.inferred_against, 'case')} that ran.")
-        )
+    table.add(_comment(comment))
+    if rule.remark:
+        table.add(_comment(rule.remark))
     for key, value in (("when", rule.when), ("message", rule.message), ("reason", rule.reason)):
         if value:
             table.add(key, _text(value))
-    return table.add("max", rule.most) if rule.most else table
+    table.update({key: value for key, value in (("max", rule.most), ("until", rule.until)) if value})
+    return table
+
+
+def _left_out(report: Report) -> list[str]:
+    """The skips that a simulation could not put down to a GPU, since they depend on this host."""
+    doubts = Counter(case.why for case in distinct(c for c in report.cases if c.skip and c.verdict == "undetermined"))
+    said = [f"{counted(count, 'case')}: {first_line(why or '')}" for why, count in doubts.most_common(_MOST_DOUBTS)]
+    more = [f"And {counted(len(doubts) - _MOST_DOUBTS, 'more guard')}."] if len(doubts) > _MOST_DOUBTS else []
+    return (
+        ["These skips have no rule, because the fleet's machines may differ from this one.", *said, *more]
+        if said
+        else []
+    )
+
+
+def _comment(text: str) -> Comment:
+    return tomlkit.comment("".join(filter(str.isprintable, text)))
 
 
 def _text(value: str) -> Item:

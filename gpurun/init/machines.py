@@ -2,33 +2,51 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from gpurun.audit.report import Guard
 from gpurun.hardware import architectures, features
-from gpurun.hardware.machine import Machine
+from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import expression
 from gpurun.plan.scope import Scope
 from gpurun.worker.messages.results import Facts
 
 
-def separate(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machine]) -> str | None:
-    """None if nothing tells them apart."""
-
-    def holds(text: str, machine: Machine) -> object:
-        return Scope(machine, Facts()).evaluate(expression.parse(text))
-
-    for text in _candidates(guard, skipping, running):
-        if all(holds(text, one) is True for one in skipping) and all(holds(text, one) is False for one in running):
+def separate(guard: Guard, own: str | None, skipping: Sequence[Machine], running: Sequence[Machine]) -> str | None:
+    """`own` is what the guard's source says of the GPU. None if nothing tells them apart."""
+    for text in chain([reworded(guard, own)] if own else [], _guesses(guard, skipping, running)):
+        if all(_holds(text, one) is True for one in skipping) and all(_holds(text, one) is False for one in running):
             return text
     return None
 
 
-def _candidates(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machine]) -> Iterator[str]:
-    """What the guard says comes first, since that also holds for GPUs that were not tried."""
-    words = f"{guard.condition or ''} {guard.message}".lower()
+def reworded(guard: Guard, own: str) -> str:
+    """With the feature that the guard names in place of its threshold, if no architecture tells the two apart."""
+    lacks = list(_lacks_named(guard))
+    if not lacks or (reads := expression.parse(own).reads).tests or reads.built_ins != {"gpu.sm"}:
+        return own
+    every = [Machine.of(Gpu(0, None, "", sm, None)) for sm in features.TABULATED]
+    return next((lack for lack in lacks if all(_holds(lack, one) == _holds(own, one) for one in every)), own)
+
+
+def _holds(text: str, machine: Machine) -> object:
+    return Scope(machine, Facts()).evaluate(expression.parse(text))
+
+
+def _words(guard: Guard) -> str:
+    return f"{guard.condition or ''} {guard.message}".lower()
+
+
+def _lacks_named(guard: Guard) -> Iterator[str]:
     for feature in features.FEATURES:
-        if re.search(rf"(?<![a-z]){feature.replace('_', '[._ ]')}(?![a-z])", words):
+        if re.search(rf"(?<![a-z]){feature.replace('_', '[._ ]')}(?![a-z])", _words(guard)):
             yield features.lack_as_rule(feature)
+
+
+def _guesses(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machine]) -> Iterator[str]:
+    """What the guard says comes first, since that may also hold for GPUs that were not tried."""
+    words = _words(guard)
+    yield from _lacks_named(guard)
     for sm in _architectures_named(words):
         yield from (f"gpu.sm {sign} {sm}" for sign in ("<", "!=", "==", ">=", ">"))
         yield from (f"gpu.sm // 10 {sign} {sm // 10}" for sign in ("!=", "=="))

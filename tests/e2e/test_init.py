@@ -1,3 +1,5 @@
+import re
+
 from support.suites import EVERY_OUTCOME, GRID, REORDER, REORDER_FIXED
 
 LARGE = """
@@ -99,3 +101,70 @@ def test_two_guards_that_one_rule_cannot_tell_apart(project):
 def test_what_the_new_matrix_does_not_excuse_is_shown(project):
     project.write("test_it.py", "import pytest\n@pytest.mark.xfail\ndef test_it(no_such_fixture): pass")
     project.run("init --output first.toml", report=None).refused("never began", "Wrote first.toml", exit=4)
+
+
+def rules_of(project, kind):
+    """Each rule's text, by its reason."""
+    tables = (table for table in project.read("first.toml").split("\n[[") if table.startswith(kind))
+    return {re.search('reason = "(.*)"', table)[1]: table for table in tables}
+
+
+def test_a_fleet_without_the_gpu_at_a_guards_threshold(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        from device import capability
+        def is_new():
+            major, _ = capability()
+            return major >= 9
+        def need(least):
+            if capability()[0] < least: pytest.skip("too old")
+        @pytest.mark.skipif(not is_new(), reason="no fp8")
+        def test_own(): pass
+        def test_nine(): need(9)
+        def test_ten(): need(10)
+        @pytest.mark.skipif(sum(capability()) < 9, reason="odd")
+        def test_guessed(): pass
+        """,
+    )
+    assert project.run("init test_it.py --as A100 --as B200 -o first.toml", gpus=None, report=None).exit == 0
+    rules, text = rules_of(project, "skip"), project.read("first.toml")
+    assert "'test_own' and gpu.sm < 90" in rules["no fp8"]
+    assert "'test_nine' and gpu.sm < 90" in text and "'test_ten' and gpu.sm < 100" in text
+    assert "a guess, from what happened on sm_80, sm_100" in rules["odd"] and text.count("guess,") == 1
+
+
+LACKING = """
+    import pytest
+    from device import capability
+    try:
+        import absent_flag
+        HAS_IT = True
+    except ImportError:
+        HAS_IT = False
+    def test_imports(): pytest.importorskip("absent_import")
+    @pytest.mark.skipif(not HAS_IT, reason="optional")
+    def test_flag(): pass
+    @pytest.mark.skipif(capability() < (9, 0) or not HAS_IT, reason="either")
+    def test_either(): pass
+    def test_runs(): pass
+"""
+
+
+def test_a_package_that_the_simulating_host_lacks_gives_the_fleet_no_rule(project):
+    project.write("test_it.py", LACKING)
+    assert project.run("init test_it.py --as A100 --as B200 -o first.toml", gpus=None, report=None).exit == 0
+    text = project.read("first.toml")
+    assert text.count("[[") == 1 and "'test_either' and gpu.sm < 90\"" in rules_of(project, "skip")["either"]
+    assert "needs absent_import" in text and "needs absent_flag" in text
+    project.run("first.toml", gpus="b200").expect(4, ran=1, skipped_wrongly=3)
+
+
+def test_a_package_that_this_machine_lacks_is_excused_for_a_while(project):
+    project.write("test_it.py", LACKING)
+    assert project.run("init test_it.py -o first.toml", report=None).exit == 0
+    text = project.read("first.toml")
+    assert text.count("[[allow]]") == text.count("\nuntil = ") == 3
+    assert "not installed('absent_import')" in text and "without absent_flag" in text
+    project.run("first.toml").expect(0, ran=1, skipped_correctly=3)
