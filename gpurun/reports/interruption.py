@@ -18,4 +18,4 @@ def explained(report: Report) -> str | None:
     said = "The run was interrupted after every case had ended"
     if untried := sum(case.challenge is None for case in skips):
         said += f", and {untried:,} of {counted(len(skips), 'skipped case')} had yet to be tried without the guard"
-    return f"{said}. The outcomes stand, but findings may be missing. `--resume` does the rest."
+    return f"{said}. The outcomes stand, but findings may be missing. `--resume` finishes the run."
