@@ -33,6 +33,7 @@ from gpurun.worker.messages.evidence import XfailMark
 from gpurun.worker.messages.results import FAILURES, Result, bounded
 
 _SETUP_WORTH_KEEPING = 0.05
+_UNCHALLENGED = verdicts.Challenged()
 
 
 def record(seen: Observations) -> Report:
@@ -98,11 +99,10 @@ def _case(
     today: datetime.date,
 ) -> Case:
     attempts, mode = seen.attempts.get(planned.id, ()), seen.asked.mode
-    challenge = note = None
+    challenge = _UNCHALLENGED
     if result and result.guard and challenges.NAME in mode.trials:
-        challenge, note = verdicts.challenged(result, list(challenges.results(attempts).values()))
+        challenge = verdicts.challenged(result.guard, list(challenges.results(attempts).values()))
     decision = verdicts.decide(planned, result, challenge, mode, today)
-    why = decision.why or (verdicts.why_left_alone(note) if decision.verdict == "undetermined" else None)
     case = Case(
         id=planned.id,
         suite=planned.variant.suite.name,
@@ -114,12 +114,12 @@ def _case(
         verdict=decision.verdict,
         duration=None,
         skip=None,
-        challenge=challenge,
+        challenge=challenge.outcome,
         expected=planned.expected,
         extent=planned.extent,
         line=planned.function.line if planned.function else None,
         rules=tuple(positions[rule] for rule in decision.rules) if decision.rules else (),
-        why=why,
+        why=decision.why,
         added_by=planned.added_by,
         ignored=planned.ignored,
         kernels=None,
@@ -135,7 +135,7 @@ def _case(
         _add_result(case, result)
     if attempts[1:]:
         _add_attempts(case, planned, attempts)
-    case.note = note or case.note
+    case.note = challenge.note or case.note
     return case
 
 
@@ -157,7 +157,8 @@ def _add_result(case: Case, result: Result) -> None:
 def _failure(result: Result) -> Failure | None:
     if result.outcome not in FAILURES:
         return None
-    return Failure(result.message or result.outcome, result.file, result.line, result.detail)
+    message = result.message or result.outcome
+    return Failure(message, result.file, result.line, result.detail, result.helpers, result.in_package)
 
 
 def _add_attempts(case: Case, planned: PlannedCase, attempts: Sequence[Attempt]) -> None:

@@ -4,14 +4,14 @@ import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from gpurun.audit import simulated
+from gpurun.audit import obstacles, simulated
 from gpurun.audit.report import Challenge, Verdict
 from gpurun.base.words import listed
 from gpurun.kernels import names
 from gpurun.matrix.rules import Rule, RuleKind
 from gpurun.plan.invocation import Mode
 from gpurun.plan.model import PlannedCase
-from gpurun.worker.messages.evidence import HARMS, WAITS, Calls, Inconclusive, Launches
+from gpurun.worker.messages.evidence import HARMS, WAITS, Calls, GuardTrace, Inconclusive, Launches
 from gpurun.worker.messages.results import FAILURES, PASSES, Result
 
 
@@ -22,11 +22,20 @@ class Decision:
     why: str | None = None
 
 
+@dataclass(frozen=True)
+class Challenged:
+    """What became of a skipped case without its guard."""
+
+    outcome: Challenge | None = None
+    note: str | None = None
+    decision: Decision = Decision("undetermined")  # where no rule judges the skip
+
+
 _RAN, _NOT_RUN = Decision("ran"), Decision("not_run")
 
 
 def decide(
-    case: PlannedCase, result: Result | None, challenge: Challenge | None, mode: Mode, today: datetime.date
+    case: PlannedCase, result: Result | None, challenge: Challenged, mode: Mode, today: datetime.date
 ) -> Decision:
     if mode.judge == "nobody" and case.expected == "missing" and case.item:
         return Decision("undetermined", why="its parameter set is empty on this host")
@@ -41,7 +50,7 @@ def decide(
     if result.guard and mode.judge == "nobody":
         return Decision("skipped")
     if result.guard and mode.judge == "challenge":
-        return Decision("skipped_wrongly" if challenge == "passed" else "undetermined")
+        return challenge.decision
     if result.guard:
         on_skip = _on_skip(case, result.guard.message, today)
         took_a_path = result.guard.in_part and on_skip.verdict == "skipped_correctly" and mode.cases == "real"
@@ -97,25 +106,24 @@ def _wrong_launches(rule: Rule, launches: Launches) -> str:
     return " and ".join(faults)
 
 
-def challenged(result: Result, reruns: Sequence[Result | None]) -> tuple[Challenge | None, str | None]:
-    """What became of a skipped case without its guard, and why."""
+def challenged(guard: GuardTrace, reruns: Sequence[Result | None]) -> Challenged:
     rerun = _telling(list(filter(None, reruns))) if reruns and all(reruns) else None
     inconclusive = rerun.evidence.find(Inconclusive) if rerun else None
-    if result.guard and (objection := result.guard.unliftable or (inconclusive and inconclusive.why)):
-        return "unliftable", f"Its guard cannot be lifted: {objection}."
+    if objection := guard.unliftable or (inconclusive and inconclusive.why):
+        why = f"their guard was left alone, because {objection}" if objection.startswith((WAITS, HARMS)) else None
+        return Challenged("unliftable", f"Its guard cannot be lifted: {objection}.", Decision("undetermined", why=why))
     if rerun is None or rerun.outcome == "not_run":
-        return None, None
+        return Challenged()
     if rerun.guard:
-        return "skipped", f"Without its guard it skips at {rerun.guard.file}:{rerun.guard.line}."
+        return Challenged("skipped", f"Without its guard it skips at {rerun.guard.file}:{rerun.guard.line}.")
     if rerun.outcome in PASSES:
-        return "passed", None
-    return "failed", f"Without its guard: {rerun.message or 'it fails, as it is marked to'}"
-
-
-def why_left_alone(note: str | None) -> str | None:
-    """From what `challenged` has said, if the guard was not lifted for safety's sake."""
-    objection = (note or "").partition(": ")[2].removesuffix(".")
-    return f"their guard was left alone, because {objection}" if objection.startswith((WAITS, HARMS)) else None
+        claims_nothing = guard.by_parameters and not guard.message
+        return Challenged("passed", None, Decision("undetermined" if claims_nothing else "skipped_wrongly"))
+    note = f"Without its guard: {rerun.message or 'it fails, as it is marked to'}"
+    causes = [obstacles.cause(guard, one) for one in reruns if one and one.outcome in FAILURES]
+    if causes and all(causes):
+        return Challenged("failed", note, Decision("skipped_correctly", why=causes[0]))
+    return Challenged("failed", note)
 
 
 def _telling(reruns: Sequence[Result]) -> Result:

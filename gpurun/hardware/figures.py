@@ -22,24 +22,32 @@ _ARCHITECTURES = {
 }
 _GUESSES = {
     "memory": 80 * 10**9,
+    "nvml_memory": 80 * 10**9,
     "multiprocessors": 128,
     "l2_cache": 50 * _MB,
     "shared_memory_per_block": 99 * _KB,
     "shared_memory_per_multiprocessor": 100 * _KB,
     "threads_per_multiprocessor": 1536,
 }
-_OTHER_MODELS = ("pcie", "nvl", "laptop")
+_INTEGRATED = (53, 62, 72, 87, 101, 110, 121)
+_KEPT_BY_THE_DRIVER = 512  # MiB, where CUDA's own figure is not known. On the GPUs where it is, this is within 512
 
 
 def of(gpu: Gpu) -> tuple[dict[str, int], list[str]]:
-    """Every figure, and the names of those that are only guesses."""
-    known = {"memory": int(gpu.memory_gb * 10**9)} if gpu.memory_gb else {}
+    """Every figure, and the names of those that are only guesses. The GPU's name may be one."""
+    known = {"is_integrated": int(gpu.sm in _INTEGRATED)}
     if gpu.sm in _ARCHITECTURES:
         shared, known["threads_per_multiprocessor"] = _ARCHITECTURES[gpu.sm]
         known["shared_memory_per_block"] = shared * _KB
         known["shared_memory_per_multiprocessor"] = (shared + (gpu.sm >= 80)) * _KB  # CUDA keeps 1 KB of each block
-    product = products.named_in(gpu.name)
-    if product and not gpu.mig and not any(word in gpu.name.lower() for word in _OTHER_MODELS):
+    product = None if gpu.mig else products.named_in(gpu.name)
+    if product:
         known |= {"multiprocessors": product.multiprocessors} if product.multiprocessors else {}
         known |= {"l2_cache": product.l2_mb * _MB} if product.l2_mb else {}
-    return _GUESSES | known, [name for name in _GUESSES if name not in known]
+    if gpu.memory_gb:
+        mib, cuda_mib = int((gpu.memory_gb - 0.05) * 10**9 / _MB), None  # the least that rounds to it
+        if product and product.mib and product.memory_gb == gpu.memory_gb:
+            mib, cuda_mib = product.mib, product.cuda_mib
+        known |= {"nvml_memory": mib * _MB, "memory": (cuda_mib or mib - _KEPT_BY_THE_DRIVER) * _MB}
+    is_named = gpu.uuid or (product and product.device_name)
+    return _GUESSES | known, [name for name in _GUESSES if name not in known] + ["name"] * (not is_named)

@@ -3,6 +3,7 @@
 import msgspec
 
 from gpurun.base.words import counted
+from gpurun.hardware import products
 from gpurun.hardware.architectures import CPU, Architecture
 
 
@@ -19,6 +20,12 @@ class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def architecture(self) -> Architecture:
         return Architecture.of(self.sm)
+
+    @property
+    def title(self) -> str:
+        """One that a profile only names is called as in that profile."""
+        product = None if self.uuid else products.named_in(self.name)
+        return f"NVIDIA {product.short_name}" if product else self.name
 
     @property
     def selector(self) -> str:
@@ -44,12 +51,12 @@ class Machine(msgspec.Struct, frozen=True, rename={"label": "architecture"}):
     @property
     def product(self) -> str:
         """As in `H100`. A profile that names only an architecture has that."""
-        return self.gpus[0].name.removeprefix("NVIDIA ") if self.gpus else self.label
+        return self.gpus[0].title.removeprefix("NVIDIA ") if self.gpus else self.label
 
     @property
     def title(self) -> str:
         """As in `sm_90 (8 × NVIDIA H100)`."""
-        names = [gpu.name for gpu in self.gpus]
+        names = [gpu.title for gpu in self.gpus]
         cards = [f"{names.count(n)} × {n}" if names.count(n) > 1 else n for n in dict.fromkeys(names)]
         if set(names) == {self.label}:
             cards = [counted(len(names), "GPU")]

@@ -35,16 +35,19 @@ class Profile:
             choices = listed(map(str, self.target.members))
             raise InputError(f"Profile {self.text!r} is several architectures. Name one of {choices}.")
         [architecture], product = self.target.members, self.target.product
-        name, memory = (product.device_name, product.memory_gb) if product else (self.target.label, None)
+        name = product.device_name or f"NVIDIA {product.short_name}" if product else self.target.label
+        memory = product.memory_gb if product else None
         return Machine.of(
             *(Gpu(index, None, name, architecture.sm, memory) for index in range(self.count)), simulated=True
         )
 
-    def is_met_by(self, machine: Machine) -> bool:
+    def is_met_by(self, machine: Machine, *, as_waived: bool = False) -> bool:
         """The first visible GPU must fit, and at least `count` in all."""
         product = self.target.product
         fits = [
-            product.is_the_card(gpu.name, gpu.memory_gb) if product else self.target.admits(gpu.architecture)
+            product.is_the_card(gpu.name, gpu.memory_gb, as_waived=as_waived)
+            if product
+            else self.target.admits(gpu.architecture)
             for gpu in machine.gpus
         ]
         return fits[0] and sum(fits) >= self.count if fits else self.count == 0

@@ -65,7 +65,7 @@ def _with_holders(nodeid: str) -> Iterator[str]:
 def _holds_on(platform: str | None, machine: Machine) -> bool | None:
     """None for a platform that is unknown."""
     try:
-        return platform is None or profiles.named(platform).is_met_by(machine)
+        return platform is None or profiles.named(platform).is_met_by(machine, as_waived=True)
     except InputError:
         return None
 

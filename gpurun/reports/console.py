@@ -89,7 +89,7 @@ class Screen:
         return sum(1 + len(line) // _WIDEST for line in Text.from_ansi(captured.get()).plain.splitlines())
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[Cell]], *, indent: int = 0) -> None:
-        """No cell is wrapped or cut. Columns that do not fit go below, beside the first column again."""
+        """No cell is wrapped or cut. Columns that do not fit a terminal go below, beside the first column again."""
         unbounded = self.console.options.update_width(sys.maxsize)
 
         def of(columns: list[int]) -> Table:
@@ -100,7 +100,8 @@ class Screen:
             return table
 
         def fits(columns: list[int]) -> bool:
-            return indent + self.console.measure(of(columns), options=unbounded).maximum <= self.console.width
+            width = indent + self.console.measure(of(columns), options=unbounded).maximum
+            return width <= self.console.width or not self.console.is_terminal
 
         sections: list[list[int]] = []
         for column in range(1, len(headings)):

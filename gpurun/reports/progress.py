@@ -1,70 +1,105 @@
-"""Live progress: a bar on a terminal, and an occasional line in a log."""
+"""Live progress: bars on a terminal, and an occasional line in a log."""
 
+import threading
 import time
+from dataclasses import dataclass, field
 
 from rich.console import RenderableType
 
 from gpurun.plan.model import PlannedCase
-from gpurun.reports.console import STYLES, Screen
+from gpurun.reports.console import STYLES, Screen, inert
 from gpurun.worker.messages.results import FAILURES, Result
 
-_LOG_SECONDS = 30
+_FIRST_LOG_SECONDS, _LOG_SECONDS = 10, 30
 _FAILURES_SHOWN = 20
+
+
+@dataclass(eq=False)
+class MachineProgress:
+    """Simulated machines go side by side. Each has its own count, so that no total grows."""
+
+    screen: Screen
+    name: str
+    title: str = ""  # there is none before it begins and after it has ended
+    total: int = 0
+    file: str = ""
+    done: int = 0
+    failed: int = 0
+    skipped: int = 0
+    announced: set[str] = field(default_factory=set)
+
+    def phase(self, title: str, total: int | None) -> None:
+        self.title, self.total, self.file, self.done, self.failed, self.skipped = title, total or 0, "", 0, 0, 0
+        if total and not (self.name or title in self.announced or self.screen.console.is_interactive):
+            self.announced.add(title)
+            self.screen.line((f"{title}: {total:,} to do", "dim"))
+
+    def collecting(self, file: str) -> None:
+        self.file = file
+
+    def advance(self, case: PlannedCase, result: Result) -> None:
+        self.done += 1
+        self.skipped += result.guard is not None
+        if result.outcome in FAILURES and self.title == "Running":
+            self.failed += 1
+            if self.failed <= _FAILURES_SHOWN:
+                self.screen.line((f"{result.outcome.upper()} ", STYLES["failed"]), case.nodeid)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} as {self.name}" if self.name else self.title
+
+    @property
+    def counts(self) -> list[str]:
+        notable = [f"{count:,} {word}" for word, count in (("failed", self.failed), ("skipped", self.skipped)) if count]
+        return [*filter(None, [f"{self.done:,}/{self.total:,}" if self.total else self.file]), *notable]
 
 
 class Progress:
     def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self._title, self._total, self._done, self._failed, self._skipped = "", 0, 0, 0, 0
-        self._started = self._logged = time.monotonic()
-        self._begun: set[str] = set()
-        self._live = None
+        self._screen, self._started = screen, time.monotonic()
+        self._machines: list[MachineProgress] = []
+        self._ended, self._live = threading.Event(), None
+        self._logger = threading.Thread(target=self._log, daemon=True)  # a worker may be silent for minutes
         if screen.console.is_interactive:
             from rich.live import Live
 
-            self._live = Live(console=screen.console, transient=True, get_renderable=self._bar, refresh_per_second=6)
+            self._live = Live(console=screen.console, transient=True, get_renderable=self._bars, refresh_per_second=6)
 
     def __enter__(self) -> "Progress":
-        if self._live:
-            self._live.start()
+        (self._live or self._logger).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._live:
-            self._live.stop()
+        self._ended.set()
+        self._live.stop() if self._live else self._logger.join()
 
-    def phase(self, title: str, total: int | None) -> None:
-        """Simulated machines go through the same phases side by side, and their counts add up."""
-        if title in self._begun:
-            self._total += total or 0
-            return
-        self._begun.add(title)
-        self._title, self._total, self._done, self._failed, self._skipped = title, total or 0, 0, 0, 0
-        if total and not self._live:
-            self._screen.line((f"{title}: {total:,} to do", "dim"))
+    def of(self, name: str) -> MachineProgress:
+        """A machine needs a name only if there are several."""
+        self._machines.append(MachineProgress(self._screen, name))
+        return self._machines[-1]
 
-    def advance(self, case: PlannedCase, result: Result) -> None:
-        self._done += 1
-        self._skipped += result.guard is not None
-        if result.outcome in FAILURES and self._title == "Running":
-            self._failed += 1
-            if self._failed <= _FAILURES_SHOWN:
-                self._screen.line((f"{result.outcome.upper()} ", STYLES["failed"]), case.nodeid)
-        if not self._live and time.monotonic() > self._logged + _LOG_SECONDS:
-            self._logged = time.monotonic()
-            self._screen.line((f"{self._title}: {self._counts()}", "dim"))
-
-    def _counts(self) -> str:
-        parts = [f"{self._done:,}/{self._total:,}"] if self._total else []
-        parts += [
-            f"{count:,} {word}" for word, count in (("failed", self._failed), ("skipped", self._skipped)) if count
+    def _rows(self) -> list[tuple[MachineProgress, str]]:
+        seconds = f"{time.monotonic() - self._started:.0f} s"
+        count = len(self._machines)
+        return [
+            (one, ", ".join([*one.counts, *[f"machine {n} of {count}"] * (count > 1), seconds]))
+            for n, one in enumerate(self._machines, 1)
+            if one.title
         ]
-        return ", ".join([*parts, f"{time.monotonic() - self._started:.0f} s"])
 
-    def _bar(self) -> RenderableType:
+    def _log(self) -> None:
+        seconds = _FIRST_LOG_SECONDS
+        while not self._ended.wait(seconds):
+            seconds = _LOG_SECONDS
+            for machine, counts in self._rows():
+                self._screen.line((f"{machine.heading}: {counts}", "dim"))
+
+    def _bars(self) -> RenderableType:
         from rich.progress_bar import ProgressBar
         from rich.table import Table
 
-        row = Table.grid(padding=(0, 1))
-        row.add_row(self._title, ProgressBar(self._total or None, self._done, width=24), self._counts())
-        return row
+        rows = Table.grid(padding=(0, 1))
+        for machine, counts in self._rows():
+            rows.add_row(machine.heading, ProgressBar(machine.total or None, machine.done, width=24), inert(counts))
+        return rows

@@ -39,6 +39,13 @@ class Grid:
         counts = self.counts.get((row, column), Counter())
         return [(status, counts[status]) for status in STATUSES if counts[status]]
 
+    def equal_columns(self) -> list[list[str]]:
+        """The columns in groups that have the same counts in every row."""
+        groups: dict[object, list[str]] = defaultdict(list)
+        for column in self.columns:
+            groups[repr([self.cell(row, column) for row in self.rows])].append(column)
+        return list(groups.values())
+
 
 def machine_names(report: Report) -> list[str]:
     """As short as they can be while they differ."""
@@ -144,18 +151,26 @@ def warnings_by_line(report: Report) -> list[tuple[str, WarningGroup]]:
 def guard_tally(report: Report, guard: Guard) -> str:
     """As in `3 skipped correctly`, or after challenges, `2 would pass without it`."""
     cases = [report.cases[position] for position in guard.cases]
-    challenges = Counter(case.challenge for case in cases if case.challenge)
-    if challenges:
-        return listed(f"{count:,} {_CHALLENGES[word]}" for word, count in challenges.most_common())
+    tried = (case for case in cases if case.challenge)
+    if challenges := Counter(_cannot_run(case) or _CHALLENGES[case.challenge or ""] for case in tried):
+        return listed(f"{count:,} {words}" for words, count in challenges.most_common())
     return listed(f"{n:,} {text.words(verdict)}" for verdict, n in Counter(c.verdict for c in cases).most_common())
 
 
+def _cannot_run(case: Case) -> str | None:
+    return f"cannot run: {case.why}" if case.verdict == "skipped_correctly" and case.why else None
+
+
 def decided_shares(report: Report) -> dict[str, str]:
-    """For each simulated machine, how many of its cases got a verdict."""
-    totals = Counter(case.machine for case in report.cases)
-    open_cases = Counter(case.machine for case in report.cases if case.verdict in ("undetermined", "not_run"))
-    return {
-        name: f"{100 * (totals[n] - open_cases[n]) // totals[n]}% of {counted(totals[n], 'case')}"
-        for n, name in enumerate(machine_names(report))
-        if report.machines[n].simulated and totals[n] and report.mode.cases != "planned"
-    }
+    """How many cases of each simulated machine got a verdict. Nobody knows those of a file that did not load."""
+    tally = Counter((c.machine, c.extent == "case", c.verdict in ("undetermined", "not_run")) for c in report.cases)
+    machines: dict[str, list[str]] = defaultdict(list)  # by what is said of them
+    for n, name in enumerate(machine_names(report)):
+        if report.machines[n].simulated and report.mode.cases != "planned":
+            decided, cases = tally[n, True, False], tally[n, True, False] + tally[n, True, True]
+            parts = [f"{100 * decided // cases}% of {counted(cases, 'case')}"] if cases else []
+            if unloaded := tally[n, False, True]:
+                files = len({case.file for case in report.cases if case.machine == n})
+                parts.append(f"nothing in {unloaded:,} of {counted(files, 'file')}")
+            machines[", and ".join(parts)] += [name] * bool(parts)
+    return {listed(names, 99): share for share, names in machines.items() if names}

@@ -9,12 +9,12 @@ from gpurun.base.words import counted, first_line
 _NEXT_STEPS = {
     "version": "If the fleet has these versions, pass --same-packages to `where`.",
     "host": "Run this on a host that is set up as the fleet's are.",
-    "unsimulated": "A product's name, as in --as H100, or an adapter can answer that.",
+    "unsimulated": "An adapter can answer that.",
     "stopped": "Move the guard above the first use of the device.",
-    "broken": "Make it load on this host, or write an adapter.",
+    "broken": "Make that work on this host, or write an adapter.",
 }
 _AFTER_A_CHALLENGE = {
-    "failed": "they fail without their guard, which suggests that it is right",
+    "passed": "they pass without a guard that gives no reason",
     "skipped": "another guard skips them too",
     "unliftable": "their guard cannot be lifted, as when a package is missing",
     None: "they were not tried without their guard",
@@ -25,7 +25,7 @@ def causes(report: Report) -> list[str]:
     """A sentence or two for each, the largest first. Each case counts once."""
     groups: dict[object, dict[str, Case]] = defaultdict(dict)
     for case in (case for case in report.cases if case.verdict == "undetermined"):
-        groups[case.needs or re.sub("0x[0-9a-f]+", "", first_line(_why(case)))][case.id] = case
+        groups[case.needs or _cause(case)][case.id] = case
     ranked = sorted((list(cases.values()) for cases in groups.values()), key=_size, reverse=True)
     return [_advice(report, cases) for cases in ranked]
 
@@ -39,7 +39,15 @@ def is_most(report: Report) -> bool:
 
 
 def _why(case: Case) -> str:
+    if case.challenge == "failed" and case.skip and not case.why:
+        return f"the guard at {case.skip.file}:{case.skip.line} hides a failing test"
     return case.why or _AFTER_A_CHALLENGE.get(case.challenge, "")
+
+
+def _cause(case: Case) -> str:
+    """Guards that ask the same thing in vain are decided by the same step."""
+    why = first_line(_why(case))
+    return re.sub(r"^the guard at \S+ |0x[0-9a-f]+" if case.doubt else "0x[0-9a-f]+", "", why)
 
 
 def _size(cases: list[Case]) -> tuple[int, int]:
@@ -58,5 +66,11 @@ def _advice(report: Report, cases: list[Case]) -> str:
             else ""
         )
         return f"Install `{first.needs}` to decide {amount}{other_way}."
-    step = _NEXT_STEPS.get(first.doubt or "", "")
-    return f"{amount} undetermined: {first_line(_why(first), 300).rstrip('.')}. {step}".strip()
+    step = first_line(first.note or "", 200) if first.challenge == "failed" else _NEXT_STEPS.get(first.doubt or "", "")
+    if first.doubt == "unsimulated" and "profile does not give" in _why(first):
+        step = "Name a product, as in --as H100, or a profile that was saved on such a GPU."
+    others = len({first_line(_why(case)) for case in cases if case.doubt}) - 1
+    also = (
+        f", as {'do' if others > 1 else 'does'} {others:,} more" if others > 0 and "the guard at" in _why(first) else ""
+    )
+    return f"{amount} undetermined: {first_line(_why(first), 300).rstrip('.')}{also}. {step}".strip()

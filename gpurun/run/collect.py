@@ -23,7 +23,9 @@ _IDLE_TEMPLATES = 8
 _TRIES = 3
 
 
-async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Variant, Collected]:
+async def collect_all(
+    pool: WorkerPool, variants: Sequence[Variant], on_file: Callable[[str], None]
+) -> dict[Variant, Collected]:
     at_once = min((pool.command.jobs(variant.suite) for variant in variants), default=1)
     slots = asyncio.Semaphore(1 if pool.command.has_exclusive_gpus else at_once)  # an import may create a context
 
@@ -31,7 +33,7 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
         kind = pool.command.first_kind(variant)
         job = pool.command.job(kind, "worker", _describe(variant.suite))
         if variant.suite.isolate != "none":
-            collected = await _collect_by_file(pool, kind, job, slots)
+            collected = await _collect_by_file(pool, kind, job, slots, on_file)
             pool.controllers.end(variant)
             return collected
         async with slots:
@@ -40,7 +42,7 @@ async def collect_all(pool: WorkerPool, variants: Sequence[Variant]) -> dict[Var
             start_spares = functools.partial(pool.start_spares, kind) if len(variants) == 1 else None
             if start_spares and job.role != "template":
                 start_spares()
-            collected, process = await collect(pool, kind, job, start_spares)
+            collected, process = await collect(pool, kind, job, on_file, start_spares)
             # One that waits for its turn must hold nothing that others may need, such as GPU memory.
             harmless = job.role == "template" and position < _IDLE_TEMPLATES and variant not in pool.obstacles
             if process and (position == 0 or harmless):
@@ -67,12 +69,16 @@ def _describe(suite: Suite) -> Describe:
 
 
 async def collect(
-    pool: WorkerPool, kind: WorkerKind, job: Job, on_unforkable: Callable[[], None] | None = None
+    pool: WorkerPool,
+    kind: WorkerKind,
+    job: Job,
+    on_file: Callable[[str], None] = lambda file: None,
+    on_unforkable: Callable[[], None] | None = None,
 ) -> tuple[Collected, WorkerProcess | None]:
     """A file that ends the process becomes a record, and a new process collects the rest."""
     suite, fatal, tries = kind.variant.suite, list[Uncollected](), 0
     while True:
-        listener = _CollectionListener(on_unforkable)
+        listener = _CollectionListener(on_file, on_unforkable)
         try:
             process = await pool.start(kind, job, listener)
         except InputError as refusal:
@@ -106,8 +112,8 @@ def _cause(result: Result) -> str | None:
 
 
 class _CollectionListener:
-    def __init__(self, on_unforkable: Callable[[], None] | None) -> None:
-        self._on_unforkable = on_unforkable
+    def __init__(self, on_file: Callable[[str], None], on_unforkable: Callable[[], None] | None) -> None:
+        self._on_file, self._on_unforkable = on_file, on_unforkable
         self.collected = Collected()
         self.at = Collecting(None, None)
 
@@ -115,6 +121,7 @@ class _CollectionListener:
         match event:
             case Collecting():
                 self.at = event
+                self._on_file(event.file or "")
                 masking.declare_public(filter(None, [event.path]))
             case Unforkable() if self._on_unforkable:
                 self._on_unforkable()
@@ -127,12 +134,14 @@ class _CollectionListener:
                 masking.declare_public(facts.sources)
 
 
-async def _collect_by_file(pool: WorkerPool, kind: WorkerKind, job: Job, slots: asyncio.Semaphore) -> Collected:
+async def _collect_by_file(
+    pool: WorkerPool, kind: WorkerKind, job: Job, slots: asyncio.Semaphore, on_file: Callable[[str], None]
+) -> Collected:
     """Isolated files are never imported together: that may be the very reason to isolate them."""
 
     async def part(job: Job) -> Collected:
         async with slots:
-            collected, process = await collect(pool, kind, job)
+            collected, process = await collect(pool, kind, job, on_file)
             if process:
                 await pool.dismiss(process, kind.variant.suite)
             return collected

@@ -24,7 +24,13 @@ class Onlooker(Protocol):
 
     def phase(self, title: str, total: int | None) -> None: ...
 
+    def collecting(self, file: str) -> None: ...
+
     def advance(self, case: PlannedCase, result: Result) -> None: ...
+
+
+class Onlookers(Protocol):
+    def of(self, name: str) -> Onlooker: ...
 
 
 class RunKeeper:

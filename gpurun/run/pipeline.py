@@ -19,7 +19,7 @@ from gpurun.plan.variants import Collected, Variant
 from gpurun.process import host
 from gpurun.run import event_loop
 from gpurun.run.journal import restore
-from gpurun.run.keeper import Onlooker
+from gpurun.run.keeper import Onlooker, Onlookers
 from gpurun.run.state import State
 from gpurun.run.supervisor import Supervisor
 
@@ -27,7 +27,7 @@ from gpurun.run.supervisor import Supervisor
 @dataclass
 class Pipeline:
     asked: Invocation
-    progress: Callable[[], AbstractContextManager[Onlooker]]
+    progress: Callable[[], AbstractContextManager[Onlookers]]
     state: State | None = None
     _ended: list[Observations] = field(default_factory=list)
 
@@ -44,7 +44,7 @@ class Pipeline:
         """Collects and runs on `here`. A plan may be for other machines, and has a report for each."""
         machines = planned_for or [here.machine]
         with self.progress() as progress:
-            event_loop.supervise([supervisor := self._supervisor(here, machines, self.asked, progress)])
+            event_loop.supervise([supervisor := self._supervisor(here, machines, self.asked, progress.of(""))])
         self._ended = [seen := supervisor.seen]
         others = [] if seen.interrupted else [self._plan(seen.collections, machine) for machine in machines[1:]]
         return [record(replace(seen, plan=plan)) for plan in (seen.plan, *others)]
@@ -54,7 +54,10 @@ class Pipeline:
         jobs = self.asked.jobs if isinstance(self.asked.jobs, int) else host.automatic_jobs(machines[0])
         asked = replace(self.asked, jobs=max(1, jobs // len(machines)))
         with self.progress() as progress:
-            supervisors = [self._supervisor(Survey(machine), [machine], asked, progress) for machine in machines]
+            supervisors = [
+                self._supervisor(Survey(one), [one], asked, progress.of(one.product if machines[1:] else ""))
+                for one in machines
+            ]
             event_loop.supervise(supervisors, at_once=jobs)
         self._ended = [supervisor.seen for supervisor in supervisors]
         return list(map(record, self._ended))
@@ -94,7 +97,7 @@ class Pipeline:
             plan = build.outline(self.asked.selected_suites, machine, self.asked.selection.shard)
             return record(Observations(self.asked, plan))
         with self.progress() as progress:
-            supervisor = self._supervisor(here, [machine], replace(self.asked, mode=MODES["plan"]), progress)
+            supervisor = self._supervisor(here, [machine], replace(self.asked, mode=MODES["plan"]), progress.of(""))
             event_loop.supervise([supervisor])
         return record(replace(supervisor.seen, asked=self.asked))
 

@@ -53,7 +53,7 @@ class Supervisor:
         try:
             self._begin("Collecting", None)
             with self.state.superseding() if self.state and not asked.resume else contextlib.nullcontext():
-                seen.collections = await collect.collect_all(pool, self.variants)
+                seen.collections = await collect.collect_all(pool, self.variants, self.onlooker.collecting)
                 seen.plan = self.make_plan(seen.collections)
             restore(seen, self._open_journal())
             if asked.mode.cases != "planned":
@@ -68,6 +68,7 @@ class Supervisor:
             pass
         finally:
             await pool.close()
+            self.onlooker.phase("", None)
             self.seen.duration = round(time.monotonic() - started, 2)
 
     def _begin(self, phase: str, total: int | None) -> None:
@@ -145,7 +146,7 @@ class Supervisor:
         seen.interrupted, seen.unclean = pool.transport.interrupted, pool.unclean
         if count := sum(one.reason == "alone" and one.is_own for made in seen.attempts.values() for one in made):
             seen.notes.append(f"Out of memory beside others, and run again alone: {counted(count, 'case')}.")
-        for obstacle in dict.fromkeys(pool.obstacles.values()):
+        for obstacle in dict.fromkeys(() if self.machine.simulated else pool.obstacles.values()):
             seen.notes.append(f"Each worker collected for itself, because {obstacle}.")
         if self.state:
             self.state.journal.close()

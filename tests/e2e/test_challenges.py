@@ -262,3 +262,64 @@ def test_no_challenge_holds_in_a_file_that_skips_as_a_whole(project, opt_out):
     project.write("test_it.py", f"{guard}\n{opt_out}\ndef test_it(): assert open('ran', 'w')")
     assert challenges(project.run("audit test_it.py")) == {"test_it.py": "unliftable"}
     assert not (project.root / "ran").exists()
+
+
+def test_a_large_file_is_not_parsed_again_for_each_of_its_guards(project):
+    project.write(
+        "conftest.py",
+        """
+        import ast
+        real = ast.parse
+        def parse(source, *args, **kwargs):
+            if "def test_0" in str(source):
+                with open("parses", "a") as log: log.write("once\\n")
+            return real(source, *args, **kwargs)
+        ast.parse = parse
+        """,
+    )
+    guarded = "def test_{0}():\n    if __name__: pytest.skip('no')\n    assert [\n{0}] == []\n"
+    marked = "@pytest.mark.skip(reason='no')\ndef test_marked_{0}(): assert {0} < 0\n"
+    parses = []
+    for count in (1, 4):
+        (project.root / "parses").unlink(missing_ok=True)
+        project.write("test_it.py", "import pytest\n" + "".join((guarded + marked).format(n) for n in range(count)))
+        assert len(project.run("audit test_it.py").cases(challenge="failed")) == 2 * count
+        parses.append(len(project.lines("parses")))
+    assert 0 < parses[0] == parses[1]
+
+
+def test_an_audit_tells_a_case_that_cannot_run_from_a_hidden_failure_and_from_a_silent_filter(project):
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+        from device import capability
+        try:
+            from not_installed import reference
+            HAS_IT = True
+        except ImportError:
+            HAS_IT = False
+
+        @pytest.mark.skipif(not HAS_IT, reason="optional")
+        def test_package(): assert reference()
+
+        @pytest.mark.skipif(capability() < (10, 0), reason="needs Blackwell")
+        def test_wrong(): assert 1 + 1 == 3
+
+        @pytest.mark.parametrize("n", [1])
+        def test_filter(n):
+            odd = n % 2
+            if odd and n < 5: pytest.skip()  # here
+            assert n
+
+        @pytest.mark.parametrize("n", [1])
+        def test_silent_about_the_device(n):
+            if capability() < (10, 0):
+                if n: pytest.skip()
+            assert n
+        """,
+    )
+    result = project.run("audit test_it.py").expect(4, skipped_correctly=1, undetermined=2, skipped_wrongly=1)
+    assert result.case("test_package")["why"] == "the package not_installed is missing"
+    assert result.lines("needless_skip") == project.marked() and "hides a failing test" in result.output
+    assert result.case("test_silent_about_the_device[1]")["verdict"] == "skipped_wrongly"

@@ -12,29 +12,47 @@ QUERIES = {
         assert cuda.is_available() and cuda.device_count() == 2 and cuda.is_bf16_supported()
         assert cuda.get_device_capability("cuda:1") == cuda.get_device_capability(torch.device(device="cuda")) == (9, 0)
         with cuda.device(1):
-            assert cuda.current_device() == 1 and cuda.get_device_properties(0).total_memory == 1508 * 10**8
+            assert cuda.current_device() == 1 and cuda.get_device_properties(0).total_memory == 143156 * 2**20
         assert cuda.get_device_name() == "NVIDIA H200" and torch.version.cuda
+        assert torch.get_device_module() is cuda and not cuda.get_device_properties(0).is_integrated
+        assert torch.profiler.ProfilerActivity.CUDA in torch.profiler.supported_activities()
     """,
     "pynvml": """
         import pynvml
         pynvml.nvmlInit()
         handle = pynvml.nvmlDeviceGetHandleByIndex(pynvml.nvmlDeviceGetCount() - 1)
         assert pynvml.nvmlDeviceGetCudaComputeCapability(handle) == (9, 0) and pynvml.nvmlDeviceGetIndex(handle) == 1
+        assert pynvml.nvmlDeviceGetMemoryInfo(handle).total == 143771 * 2**20
+        assert pynvml.nvmlDeviceGetArchitecture(handle) == pynvml.NVML_DEVICE_ARCH_HOPPER
+        assert pynvml.nvmlDeviceGetHandleByUUID(pynvml.nvmlDeviceGetUUID(handle)) is handle
     """,
     "jax": """
         import jax
         device = jax.devices("gpu")[0]
         assert (str(device), device.platform, device.compute_capability) == ("cuda:0", "gpu", "9.0")
         assert jax.default_backend() == "gpu" and jax.device_count() == 2 and jax.numpy.ones(3).sum() == 3
+        assert jax.numpy.ones(3).device is device and jax.numpy.ones(3).devices() == {device}
+        assert jax.device_put(1, jax.devices("cpu")[0]).device.platform == "cpu"
+        from jax._src import lib, test_util
+        assert lib.gpu_triton.get_compute_capability(0) == 90 and test_util.test_device_matches(["cuda"])
+        assert [test_util.is_cuda_compute_capability_at_least(one) for one in ("9.0", "10.0")] == [True, False]
     """,
     "cupy": """
         import cupy
         assert cupy.cuda.is_available() and cupy.cuda.Device().compute_capability == "90"
         assert cupy.cuda.runtime.getDeviceProperties(1)["name"] == b"NVIDIA H200"
+        assert cupy.cuda.Device(cupy.cuda.Device(1)).attributes["MultiProcessorCount"] == 132
+        assert cupy.cuda.Device().mem_info == cupy.cuda.runtime.memGetInfo() and cupy.cuda.get_device_id() == 0
     """,
     "numba": """
         from numba import cuda
         assert cuda.is_available() and len(cuda.gpus) == 2 and cuda.get_current_device().compute_capability.major == 9
+        assert cuda.select_device(1) is cuda.gpus.current and cuda.gpus[0].name == b"NVIDIA H200"
+    """,
+    "nvidia-smi": """
+        import shutil, subprocess
+        said = subprocess.getoutput("nvidia-smi --query-gpu=name,compute_cap,memory.total --format=csv,noheader | uniq")
+        assert said == "NVIDIA H200, 9.0, 143771 MiB" and subprocess.run([shutil.which("nvidia-smi")]).returncode == 0
     """,
     "triton": """
         import triton

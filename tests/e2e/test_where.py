@@ -30,8 +30,8 @@ def test_every_output_has_the_picture_for_the_usual_fleet(project):
     result = where(project, "--html r.html --markdown r.md --junit-xml r.xml").expect(0, ran=11, skipped=4)
     assert [len(machine["gpus"]) for machine in result.report["machines"]] == [8] * 5
     rows = [line.split() for line in result.output.splitlines()]
-    assert ["file", "A100", "L4", "H100", "B200", "RTX", "5090"] in rows
-    assert ["test_it.py", "1✓", "2s", "1✓", "2s", "3✓", "3✓", "3✓"] in rows
+    assert ["file", "A100,", "L4", "H100,", "B200,", "RTX", "5090"] in rows
+    assert ["test_it.py", "1✓", "2s", "3✓"] in rows
     assert "| test_it.py | 1 would run, 2 skipped | 1 would run, 2 skipped | 3 would run |" in project.read("r.md")
     assert "Files on each machine" in project.read("r.html") and project.read("r.xml").count("<skipped") == 15
 
@@ -295,7 +295,7 @@ def test_init_for_a_fleet_writes_one_rule_for_each_cause(project):
     assert project.run(f"init test_it.py {FLEET} -o fleet.toml", gpus=None, report=None).exit == 0
     text = project.read("fleet.toml")
     assert 'architecture = ["sm_80", "sm_90", "sm_100"]' in text and text.count("[[") == text.count("[[skip]]") == 2
-    assert "not gpu.has('wgmma')" in text and "gpu.sm < 89 and dim == 256" in text and "2 cases that ran" in text
+    assert "not gpu.has('wgmma')" in text and "dim > 128 and gpu.sm < 89" in text and "guess" not in text
     project.run(f"simulate fleet.toml {FLEET}", gpus=None).expect(0, ran=13, skipped_correctly=5)
     project.write("test_it.py", project.read("test_it.py").replace("[64, 128, 256]", "[32, 64, 256]"))
     changed = project.run("simulate fleet.toml --as H100", gpus=None).expect(4, ran=6, missing=1)
@@ -322,6 +322,4 @@ def test_guards_that_torchs_ranks_meet_are_met_in_a_simulation(project):
         """,
     )
     result = where(project, "test_it.py --as 1xH100 --as 4xH100").expect(0, ran=4, skipped=2)
-    assert sorted(case["skip"]["via"] for case in result.cases(machine=0, verdict="skipped")) == sorted(
-        f"test_it.py:{line}" for line in project.marked()
-    )
+    assert sorted(case["skip"]["line"] for case in result.cases(machine=0, verdict="skipped")) == project.marked()

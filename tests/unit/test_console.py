@@ -3,12 +3,14 @@
 import io
 import re
 
+from rich.console import Console
+
 from gpurun.reports.console import Screen
 
 
 def shown(headings, rows, width=80):
     screen = Screen(io.StringIO())
-    screen.console.width = width
+    screen.console = Console(file=io.StringIO(), width=width, force_terminal=True, color_system=None)
     screen.table(headings, [[[(word, "") for word in cell.split(" ")] for cell in row] for row in rows], indent=2)
     return screen.console.file.getvalue().splitlines()
 

@@ -29,7 +29,7 @@ def test_every_matrix_loads(tmp_path):
 
 def test_every_command_line_parses():
     text = re.sub(r"\$\{\{.*?\}\}", "1", "\n".join(blocks("sh", "yaml", "groovy")).replace("\n          --", " --"))
-    lines = re.findall(r"(?:^ *|run: |- |sh ')gpurun ([^'#\n]+)", text, re.MULTILINE)
+    lines = re.findall(r"(?:^ *|run: |- |sh ')gpurun ([^'#>\n]+)", text, re.MULTILINE)
     assert len(lines) >= 20
     for words in map(shlex.split, lines):
         name = words.pop(0) if words[0] in gpurun.commands else "run"

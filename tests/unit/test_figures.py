@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from gpurun.hardware import features, figures, profiles
-from gpurun.hardware.machine import Gpu
+from gpurun.hardware import features, figures, products, profiles
+from gpurun.hardware.machine import Gpu, Machine
 
 
 def test_an_h200_has_the_figures_that_torch_gives_on_one():
@@ -12,9 +12,35 @@ def test_an_h200_has_the_figures_that_torch_gives_on_one():
     assert [known[name] for name in names] == [132, 232448, 233472, 62914560] and not guessed
 
 
-@pytest.mark.parametrize("name, mig", [("sm_90", False), ("NVIDIA H100 PCIe", False), ("NVIDIA H100 80GB HBM3", True)])
+@pytest.mark.parametrize("name, mig", [("sm_90", False), ("NVIDIA H800 PCIe", False), ("NVIDIA H100 80GB HBM3", True)])
 def test_another_model_has_only_the_figures_of_its_architecture(name, mig):
-    assert figures.of(Gpu(0, None, name, 90, 80, mig))[1] == ["multiprocessors", "l2_cache"]
+    assert figures.of(Gpu(0, "GPU-a", name, 90, 80, mig))[1] == ["multiprocessors", "l2_cache"]
+
+
+@pytest.mark.parametrize("product", [one for one in products.PRODUCTS if one.mib], ids=lambda one: one.short_name)
+def test_cudas_memory_is_below_nvmls_and_a_real_name_leads_back_to_its_product(product):
+    gpu = profiles.parse(product.short_name).imagine().gpus[0]
+    known, _ = figures.of(gpu)
+    assert 0 < known["nvml_memory"] - known["memory"] < 2**30 and known["nvml_memory"] == product.mib * 2**20
+    assert gpu.title == f"NVIDIA {product.short_name}"
+
+
+@pytest.mark.parametrize(
+    "platform, device, is_required, is_waived",
+    [
+        ("H100_PCIe", "NVIDIA H100 80GB HBM3", False, False),
+        ("H100_PCIe", "NVIDIA H100 PCIe", True, True),
+        ("DGX_H100", "NVIDIA H100 PCIe", True, True),
+        ("B200_PCIe", "NVIDIA B200", False, False),
+        ("H20", "NVIDIA H20-3e", True, False),
+        ("H20-3e", "NVIDIA H20-3e", True, True),
+        ("RTXPro6000D", "NVIDIA RTX PRO 6000 Blackwell Server Edition", False, False),
+        ("L20", "NVIDIA L20", True, True),
+    ],
+)
+def test_models_are_told_apart(platform, device, is_required, is_waived):
+    profile, machine = profiles.named(platform), Machine.of(Gpu(0, "GPU-a", device, 90, None))
+    assert (profile.is_met_by(machine), profile.is_met_by(machine, as_waived=True)) == (is_required, is_waived)
 
 
 def test_only_what_an_older_gpu_had_is_withdrawn():

@@ -8,9 +8,11 @@ from gpurun.audit.conclude import conclude
 from gpurun.audit.kinds import KINDS
 from gpurun.audit.report import Failure, Finding, Skip
 from gpurun.base.errors import InputError
+from gpurun.reports import progress
 from gpurun.reports.console import Screen
 from gpurun.reports.terminal import explanations, summary
 from support.builders import FILE, case, report
+from support.project import wait_until
 
 
 def shown(what, **options):
@@ -117,3 +119,27 @@ def test_explain_prints_one_entry_or_lists_all():
     assert [name for name, kind in KINDS.items() if f"{name}   {kind.level}\n  " not in listing] == []
     with pytest.raises(InputError, match="Did you mean 'flaky'"):
         explained("flakey")
+
+
+def test_a_report_of_a_few_kinds_fits_one_screen(crowded):
+    crowded.findings = [one for one in crowded.findings if one.kind in list(KINDS)[::6]]
+    assert len(shown(crowded).splitlines()) <= 50
+
+
+def test_a_piped_table_is_whole():
+    Screen(file := io.StringIO()).table(["file", *"ab"], [[[("x" * 60, "")]] * 3])
+    assert len(file.getvalue().splitlines()) == 2
+
+
+def test_a_log_says_what_each_machine_is_at_while_its_worker_is_silent(monkeypatch):
+    monkeypatch.setattr(progress, "_FIRST_LOG_SECONDS", 0.2)
+    with progress.Progress(Screen(file := io.StringIO())) as shown:
+        first, second, _ = map(shown.of, ("A100", "H100", "B200"))
+        first.phase("Simulating", 300)
+        second.phase("Collecting", None)
+        second.collecting("test_large.py")
+        wait_until(lambda: "H100" in file.getvalue())
+    assert [line.rpartition(", ")[0] for line in file.getvalue().splitlines()] == [
+        "Simulating as A100: 0/300, machine 1 of 3",
+        "Collecting as H100: test_large.py, machine 2 of 3",
+    ]

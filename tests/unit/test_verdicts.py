@@ -35,7 +35,10 @@ SKIPPED = result("skipped", GUARD)
 )
 def test_an_outcome_against_the_rules(tmp_path, rules, outcome, verdict):
     [case] = builders.plan(builders.suite(tmp_path, rules), builders.collected({})).cases
-    assert verdicts.decide(case, outcome, None, MODES["run"], datetime.date(2030, 6, 15)).verdict == verdict
+    assert (
+        verdicts.decide(case, outcome, verdicts.Challenged(), MODES["run"], datetime.date(2030, 6, 15)).verdict
+        == verdict
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,9 @@ def test_an_outcome_against_the_rules(tmp_path, rules, outcome, verdict):
 )
 def test_a_simulated_case_either_skips_or_has_not_run(tmp_path, outcome, verdict, reported):
     [case] = builders.plan(builders.suite(tmp_path), builders.collected({})).cases
-    assert verdicts.decide(case, outcome, None, MODES["simulate"], datetime.date.min).verdict == verdict
+    assert (
+        verdicts.decide(case, outcome, verdicts.Challenged(), MODES["simulate"], datetime.date.min).verdict == verdict
+    )
     assert simulated.as_reported(outcome).outcome == reported
 
 
@@ -65,4 +70,31 @@ def test_a_simulated_case_either_skips_or_has_not_run(tmp_path, outcome, verdict
     ],
 )
 def test_what_the_attempts_of_a_challenge_add_up_to(reruns, word):
-    assert verdicts.challenged(SKIPPED, reruns)[0] == word
+    assert verdicts.challenged(SKIPPED.guard, reruns).outcome == word
+
+
+@pytest.mark.parametrize(
+    "message, cause",
+    [
+        ("RuntimeError: CUDA error: no kernel image is available for execution on the device", "kernel image"),
+        ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 90.00 GiB", "memory"),
+        ("triton.runtime.errors.OutOfResources: out of resource: shared memory", "memory"),
+        ("torch.AcceleratorError: CUDA error: invalid device ordinal", "too few GPUs"),
+        ("RuntimeError: This test requires 4 GPUs", "too few GPUs"),
+        ("RuntimeError: FlashAttention only supports Ampere GPUs or newer.", "architecture"),
+        ("AssertionError: Device compute capability 10.0 or higher required for MXFP8 execution.", "architecture"),
+        ("RuntimeError: \"addmm_cuda\" not implemented for 'Float8_e4m3fn'", "type"),
+        ("ModuleNotFoundError: No module named 'vllm'", "package"),
+        ("ModuleNotFoundError: No module named 'library.moved'", None),
+        ("NameError: name 'mistyped' is not defined", None),
+        ("AssertionError: Tensor-likes are not close!", None),
+        ("AssertionError: assert 'sm_90 is not supported' == ''", None),
+        ("TypeError: unsupported operand type(s) for +: 'int' and 'str'", None),
+        ("RuntimeError: CUDA error: an illegal memory access was encountered", None),
+        ("RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn", None),
+    ],
+)
+def test_a_skip_is_correct_only_if_the_case_cannot_run_here(message, cause):
+    decision = verdicts.challenged(SKIPPED.guard, [Result("failed", True, message=message)]).decision
+    assert decision.verdict == ("skipped_correctly" if cause else "undetermined")
+    assert cause in decision.why if cause else decision.why is None

@@ -31,15 +31,15 @@ def wrong_skips(index: ReportIndex) -> Iterator[Cause]:
 
 def needless_skips(index: ReportIndex) -> Iterator[Cause]:
     for guard in index.report.guards:
-        group = index.where(
-            lambda case: case.challenge == "passed" and case.verdict == "skipped_correctly", guard.cases
-        )
+        group = index.where(lambda case: case.challenge == "passed" and case.verdict != "skipped_wrongly", guard.cases)
         if group:
             message = _hides(index, guard, index.at(group))
             if index.report.cases[group[0]].is_waived:
                 message = message.replace("guard", "waive", 1) + (
                     " Narrow it." if len(group) < len(guard.cases) else " It can go."
                 )
+            elif index.report.cases[group[0]].verdict == "undetermined":
+                message += " It gives no reason, and reads only parameters. If they are duplicates, leave them out."
             else:
                 message += " The rule may repeat the guard's mistake."
             yield at_guard(index, group, message, guard)

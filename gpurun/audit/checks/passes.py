@@ -70,7 +70,7 @@ def _said(flaws: list[Flaw]) -> str:
 
 def _about_copies(cases: list[Case]) -> str:
     copies = [case for case in cases if case.is_copy]
-    seconds = sum(case.duration or 0 for case in copies if case.verdict in RAN)
+    seconds = sum(case.duration or 0 for case in copies if case.verdict in RAN and case.outcome != "not_run")
     cost = f", and took {seconds:,.1f} s" if seconds >= 0.05 else ""
     return (
         f" So {len(copies):,} of the {counted(len(cases), 'case')} only repeat others{cost}."

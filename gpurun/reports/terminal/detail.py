@@ -25,10 +25,13 @@ EVERYTHING = Detail(*[sys.maxsize] * 6)
 DETAILS = (
     Detail(errors=12, warnings=12, brief=12, rows=15, traceback=60),
     Detail(errors=8, warnings=8, brief=5, rows=8, traceback=25),
-    Detail(errors=5, warnings=6, brief=3, rows=5, traceback=12),
-    Detail(errors=4, warnings=4, brief=2, rows=3, traceback=8),
-    Detail(errors=3, warnings=2, brief=2, rows=2, traceback=6),
-    Detail(errors=2, warnings=1, brief=1, rows=1, traceback=5),
+    Detail(errors=5, warnings=6, brief=3, rows=6, traceback=12),
+    Detail(errors=3, warnings=3, brief=2, rows=6, traceback=8),
+    Detail(errors=2, warnings=1, brief=2, rows=6, traceback=8),
+    Detail(errors=2, warnings=1, brief=1, rows=4, traceback=6),
+    Detail(errors=1, warnings=1, brief=1, rows=3, traceback=5),
+    Detail(errors=1, warnings=0, brief=1, rows=2, traceback=5),
+    Detail(errors=1, warnings=0, brief=1, rows=1, traceback=5),
     Detail(errors=1, warnings=0, brief=1, rows=0, traceback=5),
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from gpurun.base.words import listed
 from gpurun.hardware import features
 from gpurun.hardware.machine import Machine, Survey
 from gpurun.reports.console import STYLES, Screen
@@ -13,8 +14,12 @@ def show_machine(screen: Screen, machine: Machine) -> None:
 
 
 def show_machines(screen: Screen, machines: Sequence[Machine]) -> None:
+    if machines[2:] and all(machine.simulated for machine in machines):
+        names = (f"{len(one.gpus)}x{one.product}" if one.gpus[1:] else one.product for one in machines)
+        return screen.line(("gpurun ", "bold"), f"on {listed(names, 99)}, simulated")
     for machine in machines:
         show_machine(screen, machine)
+    return None
 
 
 def show_survey(screen: Screen, survey: Survey) -> None:

@@ -4,13 +4,14 @@ from collections import Counter
 from functools import cached_property
 
 from gpurun.audit.report import Guard, Kernel, Report
-from gpurun.base.words import counted, first_line, listed, shortened
+from gpurun.base.words import counted, first_line, shortened
 from gpurun.reports import kernel_table, tables, text, undecided
 from gpurun.reports.console import STYLES, Cell
 from gpurun.reports.tables import Grid
 from gpurun.reports.terminal.detail import EVERYTHING, Printer
 
 _SUITES_WITH_A_GRID = 3
+_ROWS_WITH_WARNINGS = 8
 
 
 class Overview:
@@ -48,7 +49,7 @@ class Overview:
         if self._shares or self._undecided or self._elsewhere:
             out.screen.line()
         if self._shares:
-            out.screen.prose(f"Decided: {listed((f'{share} on {name}' for name, share in self._shares.items()), 99)}.")
+            out.screen.prose(f"Decided: {'; '.join(f'{share} on {names}' for names, share in self._shares.items())}.")
         for cause in out.rows(self._undecided):
             out.screen.prose(cause, style=STYLES["undetermined"])
         out.more(self._undecided, indent=2)
@@ -101,6 +102,9 @@ class Overview:
         out.more(report.waives, indent=8)
 
     def _show_warnings(self, out: Printer) -> None:
+        if out.detail.rows < _ROWS_WITH_WARNINGS:  # the last line counts them
+            out.left_out = True
+            return
         out.heading(f"{counted(len(self._warnings), 'line')} gave pytest warnings")
         for place, group in out.rows(self._warnings):
             message = group.message if out.detail is EVERYTHING else first_line(group.message, 160)
@@ -115,7 +119,9 @@ class Overview:
 
         out.heading(table.title)
         # The files of other suites have most of the kernels, and say nothing of this one.
-        rows = table.rows if out.detail is EVERYTHING else table.rows[: table.in_used_files]
+        missed = [(kernel, counts) for kernel, counts in table.rows[: table.in_used_files] if not all(counts)]
+        rows = table.rows if out.detail is EVERYTHING else missed
+        out.left_out |= len(rows) < len(table.rows)
         if shown := out.rows(rows):
             out.screen.table(["kernel", *table.machines, ""], [row(*one) for one in shown], indent=2)
         out.more(rows, indent=2)
@@ -138,8 +144,9 @@ def _show_grid(out: Printer, grid: Grid) -> None:
     out.screen.line()
     if grid.title:
         out.screen.line((grid.title, "bold"))
-    headings = [label(grid.corner), *(shortened(column, 16) for column in grid.columns)]
+    groups = [[column] for column in grid.columns] if grid.title else grid.equal_columns()  # a title is of axes
+    headings = [label(grid.corner), *(", ".join(shortened(column, 16) for column in group) for group in groups)]
     shown = [grid.rows[0], *out.rows(grid.rows[1:])]
-    rows = [[[(label(row), "")], *(cell(row, column) for column in grid.columns)] for row in shown]
+    rows = [[[(label(row), "")], *(cell(row, group[0]) for group in groups)] for row in shown]
     out.screen.table(headings, rows, indent=2)
     out.more(grid.rows[1:], indent=2)

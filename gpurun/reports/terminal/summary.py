@@ -1,4 +1,4 @@
-"""A whole report on a terminal, worst first, in about two screens."""
+"""A whole report on a terminal, worst first, on one screen."""
 
 import shlex
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from gpurun.reports.terminal import findings
 from gpurun.reports.terminal.detail import DETAILS, EVERYTHING, Printer
 from gpurun.reports.terminal.overview import Overview
 
-_LINES = 100
+_LINES = 46  # which leaves a screen of 50 room for the lines above
 
 
 def show(screen: Screen, report: Report, *, verbose: bool = False, saved: Callable[[], str | None]) -> None:
@@ -20,24 +20,26 @@ def show(screen: Screen, report: Report, *, verbose: bool = False, saved: Callab
     overview, kinds = Overview(report), triage.by_kind(triage.by_urgency(report))
     grids_are_the_answer = report.mode.judge == "nobody" or report.mode.cases == "planned"
 
-    def body(out: Printer) -> None:
+    def whole(out: Printer, saved: Callable[[], str | None] = lambda: "report.json") -> None:
         if grids_are_the_answer:
             overview.show_grids(out)
         findings.show(out, report, kinds)
         if not grids_are_the_answer:
             overview.show_grids(out)
         overview.show_lists(out)
+        screen.line()
+        _show_next_steps(out, report, saved)
+        _show_ending(screen, report)
 
-    out = Printer(screen, EVERYTHING) if verbose else _fitting(screen, body)
-    body(out)
-    screen.line()
+    whole(Printer(screen, EVERYTHING) if verbose else _fitting(screen, whole), saved)
+
+
+def _show_next_steps(out: Printer, report: Report, saved: Callable[[], str | None]) -> None:
     if out.left_out:
-        path = saved()
-        command = f"gpurun report {shlex.quote(path)}" if path else "this again"
-        screen.prose(f"To see the rest, run {command} with -v, or with --html report.html.", style="dim")
+        command = f"gpurun report {shlex.quote(path)}" if (path := saved()) else "this again"
+        out.screen.prose(f"To see the rest, run {command} with -v, or with --html report.html.", style="dim")
     if kind := next((finding.kind for finding in report.findings if finding.kind in KINDS), None):
-        screen.prose(f"To learn about a kind of finding, run gpurun explain {kind}.", style="dim")
-    _show_ending(screen, report)
+        out.screen.prose(f"To learn about a kind of finding, run gpurun explain {kind}.", style="dim")
 
 
 def show_start(screen: Screen, report: Report, matrix: str, rules: int, left: list[Finding]) -> None:

@@ -56,23 +56,26 @@ class Placeholder:
 @dataclass(frozen=True)
 class SimulatedGpu:
     ordinal: int
-    name: str
     uuid: str
     major: int
     minor: int
-    figures: Mapping[str, int]
+    figures: Mapping[str, Any]  # its name is one
     guessed: list[str]  # those of the figures that the profile does not give
 
     @property
     def capability(self) -> tuple[int, int]:
         return self.major, self.minor
 
-    def figure(self, name: str) -> int:
+    def figure(self, name: str) -> Any:
         """A guess lets the library import. Only a guard that reads it is left undecided."""
         if name in self.guessed:
-            how = f"reads the GPU's {name.replace('_', ' ')}, which the profile does not give"
+            how = f"reads the GPU's {name.removeprefix('nvml_').replace('_', ' ')}, which the profile does not give"
             influences.note(Influence("unsimulated", how))
         return self.figures[name]
+
+    def later(self, **names: str) -> dict[str, "OnReading"]:
+        """Figures under a library's own names for them."""
+        return {theirs: OnReading(self.figure, ours) for theirs, ours in names.items()}
 
 
 class SimulatedMachine:
@@ -83,11 +86,11 @@ class SimulatedMachine:
         self.gpus = [
             SimulatedGpu(
                 ordinal,
-                gpu["name"],
                 gpu["uuid"] or f"GPU-{ordinal:08x}-0000-0000-0000-000000000000",
                 gpu["sm"] // 10,
                 gpu["sm"] % 10,
-                *settings.figures[ordinal],
+                {**settings.figures[ordinal][0], "name": gpu["name"]},
+                settings.figures[ordinal][1],
             )
             for ordinal, gpu in enumerate(machine["gpus"])
         ]
@@ -101,12 +104,6 @@ class SimulatedMachine:
         major, minor = map(int, self.cuda.split(".")[:2])
         return 1000 * major + 10 * minor
 
-    def allocate(self) -> None:
-        """A body may make its inputs and reach a guard later. A guard that reads those cannot be decided."""
-        if self.in_body:
-            influences.note(_NEEDS_THE_DEVICE)
-            self.allocated = True
-
     def gpu(self, ordinal: int | None = None) -> SimulatedGpu:
         ordinal = self.current if ordinal is None else ordinal
         if not 0 <= ordinal < len(self.gpus):
@@ -114,30 +111,31 @@ class SimulatedMachine:
         return self.gpus[ordinal]
 
 
+class OnReading(functools.partial[Any]):
+    """An answer that is worked out as it is read, so that only a guard which reads a guess is in doubt."""
+
+
 class Answers:
     """An object with the attributes that a profile knows. Reading any other needs the real device."""
 
     def __init__(self, **known: object) -> None:
-        vars(self).update(known)
+        self._known = known
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(Placeholder(), name)
+        if name not in (known := vars(self).get("_known", ())):
+            return getattr(Placeholder(), name)
+        return known[name]() if isinstance(known[name], OnReading) else known[name]
 
 
 class GpuProperties(dict[str, Any]):
-    """A GPU's properties under one library's names for them, as attributes or as keys."""
-
-    def __init__(self, gpu: SimulatedGpu, figures: Mapping[str, str], **known: object) -> None:
-        super().__init__(known, **{theirs: gpu.figures[ours] for theirs, ours in figures.items()})
-        self._gpu, self._figures = gpu, figures
+    """The same, for a library that gives them as keys too."""
 
     def __getitem__(self, name: str) -> Any:
-        if name in self._figures:
-            return self._gpu.figure(self._figures[name])
-        return super().__getitem__(name) if name in self else use_device()
+        found = super().__getitem__(name) if name in self else use_device()
+        return found() if isinstance(found, OnReading) else found
 
     def get(self, name: str, default: object = None) -> Any:
-        return self[name] if name in self._figures else super().get(name, default)
+        return self[name] if name in self else default  # noqa: SIM401
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -1,8 +1,10 @@
 """The options and variables that a guard reads. Such a guard waits to be asked for, and is never lifted."""
 
 import ast
+import builtins
+import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pytest
 
@@ -10,13 +12,14 @@ from ..files import paths
 from ..messages.evidence import WAITS, GuardTrace
 from ..patches import pytest_compat
 from ..process import reads
-from ..source import code, influences, syntax, tracing
+from ..source import bindings, code, influences, syntax, tracing
+from ..source.influences import Influences
 from ..source.sites import Site
 
 _GUARDS = ("skip", "skipif", "skipIf", "skipUnless", "skipTest", "SkipTest", "xfail", "parametrize", "param")
 
 _config: pytest.Config | None = None  # in a run that lifts guards
-_by_place: dict[tuple[str, int], list[str]] = {}
+_by_place: dict[object, Influences] = {}
 
 
 def look_for(config: pytest.Config) -> None:
@@ -30,12 +33,18 @@ def add_to(guard: GuardTrace, stack: Sequence[Site], item: pytest.Item | None) -
         return
     for name, fixture in pytest_compat.fixtures_of(item).items() if item else ():
         tracing.FIXTURES.update((name, callee) for callee in code.callees(fixture.func)[-1:])
-    own = [site for site in stack if site.line == guard.line]
+    own = [site for site in stack if site.line in (guard.line, guard.shared_line)]
     traced = next(filter(None, map(_at, [*own, *stack])), [])
     found = [*(name for name in traced if name), *_named_in(f"{guard.condition} {guard.message}", _config)]
     if traced or found:
         names = list(dict.fromkeys(found))[:3] or ["an option or a variable"]
         guard.unliftable = f"{WAITS}, by {' or '.join(names)}"
+    for site in own[-1:]:
+        packages = influences.of_kind(influences.NONE.union(*map(_influences, own)), "package")
+        guard.lacks = min((one.name or "" for one in packages), default=None)
+        parameters = pytest_compat.parameters(item) if item and not guard.message else ()
+        tests = list(_deciding(site)) if parameters and len(stack) == 1 else []
+        guard.by_parameters = bool(tests) and not _influences(site) and _reads_only(site, tests, parameters)
 
 
 def are_read(stack: Iterable[Site]) -> bool:
@@ -43,13 +52,34 @@ def are_read(stack: Iterable[Site]) -> bool:
 
 
 def _at(site: Site) -> list[str]:
+    return sorted(one.name or "" for one in influences.of_kind(_influences(site), "variable", "option"))
+
+
+def _influences(site: Site) -> Influences:
     """A library that only calls the test, as hypothesis does, has no say in its guards."""
     if not paths.may_hold_guards(site.path):
-        return []
-    if (place := (site.path, site.line)) not in _by_place:
-        found = influences.NONE.union(*(tracing.of(site, node) for node in _deciding(site)))
-        _by_place[place] = sorted(one.name or "" for one in influences.of_kind(found, "variable", "option"))
+        return influences.NONE
+    if (place := (site.path, site.line, site.handed)) not in _by_place:
+        _by_place[place] = influences.NONE.union(*(tracing.of(site, node) for node in _deciding(site)))
     return _by_place[place]
+
+
+def _reads_only(site: Site, nodes: Iterable[ast.AST], known: Collection[str]) -> bool:
+    """Those names, what is worked out from them, and constants such as `torch.float16`. It calls only builtins."""
+    nodes = list(syntax.walk(nodes))
+    called = (node.func for node in nodes if isinstance(node, ast.Call))
+    if not all(syntax.last_name(one) in dir(builtins) + dir(str) for one in called):
+        return False
+    for name in {node.id for node in nodes if isinstance(node, ast.Name)} - {*known, *dir(builtins)}:
+        if name not in site.local:
+            is_fixed = inspect.ismodule(found := site.module.get(name)) or inspect.isclass(found)
+        else:
+            made = [one for one in syntax.walk(code.body(site)) if isinstance(one, ast.Assign)]
+            values = [one.value for one in made if name in bindings.names(one.targets, ast.Store)]
+            is_fixed = bool(values) and _reads_only(site, values, {*known, name})
+        if not is_fixed:
+            return False
+    return True
 
 
 def _deciding(site: Site) -> Iterator[ast.AST]:

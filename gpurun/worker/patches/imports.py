@@ -15,8 +15,8 @@ def when_imported(name: str, action: Callable[[ModuleType], None]) -> None:
         action(sys.modules[name])
         return
     _actions.setdefault(name, []).append(action)
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
+    if sys.meta_path[0] is not _Finder:  # pytest's own finder takes any module that is named like a test
+        sys.meta_path[:] = [_Finder, *(finder for finder in sys.meta_path if finder is not _Finder)]
 
 
 def find_elsewhere(finder: object, name: str, path: Sequence[str] | None) -> ModuleSpec | None:

@@ -75,7 +75,7 @@ class WorkerSession:
         if simulate := job.settings.find(Simulate):
             from ..simulation import plugin, skips
 
-            self._plugins.append(simulation := plugin.Simulation(simulate))
+            self._plugins.append(simulation := plugin.Simulation(simulate, job.folder))
             self.observer.probes.append(simulation)
             self.collection.examine_error = skips.of_collection
         else:

@@ -31,7 +31,7 @@ def of_pass(site: Site, declared: ast.expr | None = None) -> Influences:
     """For a guard that let the case through. Only a question about the device that went unanswered matters there."""
     if declared:
         return influences.of_kind(_explain(site, syntax.as_code(declared), False), "unsimulated")
-    test = syntax.condition(site.steps)
+    test = syntax.condition(syntax.around_the_choice(site.steps))
     return influences.of_kind(tracing.of(site, test), "unsimulated") if test else NONE
 
 

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import gc
+import re
 import traceback
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
@@ -10,11 +11,12 @@ from typing import Any
 import pytest
 
 from ..device import adapters, host
-from ..device.machine import Placeholder, SimulatedMachine
+from ..device.machine import DeviceUse, Placeholder, SimulatedMachine
+from ..files import paths
 from ..guards import declared, trace
 from ..messages.evidence import GuardTrace, Simulated
 from ..messages.job import Simulate
-from ..messages.results import Result
+from ..messages.results import Result, clipped
 from ..messages.tagged import ByType
 from ..patches import pytest_compat
 from ..probes.probe import Probe
@@ -26,10 +28,11 @@ from .outlook import Outlook
 from .stopping import BodyWatch, PastGuards
 
 _EMPTY = Simulated("its parameter set is empty on this host", "host")
+_OF_THE_DEVICE = re.compile(r"\b(meta|cuda|gpu)\b", re.IGNORECASE)
 
 
 class Simulation(Probe):
-    def __init__(self, settings: Simulate) -> None:
+    def __init__(self, settings: Simulate, folder: str) -> None:
         self._settings = settings
         self._machine = machine = SimulatedMachine(settings)
         self._search = InstructionSearch(machine.gpus[0], settings.lacking) if settings.lacking else None
@@ -40,7 +43,7 @@ class Simulation(Probe):
         self._first_skip: Simulated | None = None  # subtests go on after one
         self._watch: BodyWatch | None = None
         gc.set_threshold(100_000)  # imports and syntax trees make many objects, and little garbage
-        host.watch(machine)
+        host.watch(machine, folder)
         adapters.install(machine)
 
     @pytest.hookimpl(tryfirst=True)
@@ -78,7 +81,8 @@ class Simulation(Probe):
         """Where a mark that waits for a package comes first, another may skip the case for the GPU's sake anyway."""
         for one in firing:
             if id(one.mark) not in self._by_mark or not one.site:
-                seen = _EMPTY if one.reason.startswith("got empty parameter set") else skips.of_declaration(one.site)
+                is_empty = one.reason.startswith("got empty parameter set")
+                seen = _EMPTY if is_empty else skips.of_declaration(one.site, one.stack)
                 self._by_mark[id(one.mark)] = one.mark, trace.of_mark(one, item), seen
         mark, guard, seen = min((self._by_mark[id(one.mark)] for one in firing), key=lambda found: bool(found[2].doubt))
         return Result("xfailed" if mark.name == "xfail" else "skipped", evidence=ByType.of(guard, seen))
@@ -134,8 +138,7 @@ class Simulation(Probe):
         if isinstance(error, skips.SKIPS):
             self._seen = self._first_skip = self._first_skip or skips.of_skip(error, item)
         elif report.when == "setup":
-            why = f"its set-up failed here: {traceback.format_exception_only(type(error), error)[-1].strip()}"
-            self._seen = skips.with_cause(Simulated(why), error, "broken")
+            self._seen = _stopped("its set-up failed here", error)
         else:
             self._seen = self._after_a_stop(item, error)
 
@@ -143,9 +146,9 @@ class Simulation(Probe):
         stack, outlook = _stack(error), self._outlook(item)
         in_body = next((n for n, site in enumerate(stack) if outlook.site and site.code is outlook.site.code), None)
         if in_body is None and self._watch and self._watch.has_guards:
-            return skips.with_cause(Simulated("it stopped before its body, which has a guard"), error, "stopped")
+            return _stopped("its body has a guard, and it stopped before that", error)
         # What lies ahead of the body's own line has been weighed already, with the case's parameters.
-        guard = reach.ahead(stack[:in_body] if isinstance(error, PastGuards) else stack)
+        guard = reach.ahead(stack, in_body if isinstance(error, PastGuards) else None)
         return _stopped_short(guard, error) if guard else Simulated(stopped_at=str(stack[-1]) if stack else None)
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Simulated:
@@ -198,6 +201,14 @@ def _stack(error: BaseException) -> list[Site]:
 
 
 def _stopped_short(guard: Site, error: BaseException) -> Simulated:
-    return skips.with_cause(
-        Simulated(f"it could go no further here, and a guard lies ahead at {guard}"), error, "stopped"
-    )
+    return _stopped(f"a guard lies ahead at {guard}, and it stopped", error)
+
+
+def _stopped(what: str, error: BaseException) -> Simulated:
+    """Only a use of the device is mended by moving the guard. Any other error is this host's."""
+    at = next((f" at {site}" for site in reversed(_stack(error)) if paths.is_the_projects(site.path)), "")
+    said = traceback.format_exception_only(type(error), error)[-1].strip().partition("\n")[0]
+    uses_the_device = isinstance(error, (DeviceUse, PastGuards)) or _OF_THE_DEVICE.search(said)
+    why = "it needs the real device" if isinstance(error, (DeviceUse, PastGuards)) else clipped(said, 200)
+    seen = Simulated(f"{what}{at}: {why}")
+    return skips.with_cause(seen, error, "stopped" if uses_the_device else "broken")

@@ -108,11 +108,11 @@ def _chosen_by_name(site: Site, statements: list[ast.AST]) -> Iterator[Callee]:
             yield from (one for member in members if inspect.isfunction(member) for one in code.callees(member, owner))
 
 
-def ahead(stack: Sequence[Site]) -> Site | None:
-    """A guard that the rest of a function on the stack could reach."""
-    key = tuple((site.path, site.line, _owner(site), *map(_identity, site.local.values())) for site in stack)
+def ahead(stack: Sequence[Site], outermost: int | None = None) -> Site | None:
+    """A guard that the rest of a function on the stack could reach, or of one of the outermost few."""
+    key = outermost, *((site.path, site.line, _owner(site), *map(_identity, site.local.values())) for site in stack)
     if key not in _ahead:
-        _ahead[key] = next(_search_stack(stack), None)
+        _ahead[key] = next(_search_stack(stack, outermost), None)
     return _ahead[key]
 
 
@@ -120,8 +120,8 @@ def _identity(value: object) -> object:
     return value.__code__ if inspect.isfunction(value) else None
 
 
-def _search_stack(stack: Sequence[Site]) -> Iterator[Site]:
-    for site, called in zip(stack, [*stack[1:], None], strict=False):
+def _search_stack(stack: Sequence[Site], outermost: int | None) -> Iterator[Site]:
+    for site, called in zip(stack[:outermost], [*stack[1:], None], strict=False):
         if site.module.get("__name__", "").partition(".")[0] not in code.FRAMEWORKS and _module_may_skip(site.module):
             steps = site.steps
             # The call in progress is the next frame's to answer for, unless a loop makes it again.

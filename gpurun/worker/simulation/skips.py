@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import pytest
 
-from ..guards import declared, trace
+from ..guards import declared, decorators, trace
 from ..messages.evidence import DoubtCause, Simulated
-from ..source import absences, check_names, influences, sites, syntax
+from ..source import absences, check_names, influences, sites, syntax, tracing
 from ..source.influences import Influences
 from ..source.sites import Site
 from . import conditions
@@ -34,8 +34,10 @@ def of_skip(error: BaseException, item: pytest.Item | None) -> Simulated:
         return from_influences(stack[-1], Influences([absences.why_it_failed(error.__context__)]))
     if item and (not stack or trace.raiser(error) == "skip_wrapper"):
         firing = declared.firing_mark(item)
-        return of_declaration(firing.site if firing else declared.site_of(declared.decorated(item)))
-    seen = of_stack(stack)
+        made = firing.stack if firing else declared.stack_of(declared.decorated(item))
+        return of_declaration(firing.site if firing else next(iter(made), None), made)
+    use = decorators.of_wrapper(stack, item)
+    seen = _at_use(use, conditions.of_skip(stack)) if use else of_stack(stack)
     # An `if` may be another guard, and an assert with no work before it only checks the parameters.
     earlier = [n for site in stack[:1] for step in site.steps for n in step.earlier if not isinstance(n, ast.If)]
     work = (node for node in earlier if isinstance(node, ast.Assign) and check_names.does_work(node))
@@ -47,18 +49,24 @@ def of_stack(stack: Sequence[Site]) -> Simulated:
     return from_influences(stack[-1], conditions.of_skip(stack)) if stack else Simulated()
 
 
-def of_declaration(site: Site | None) -> Simulated:
+def of_declaration(site: Site | None, stack: Sequence[Site]) -> Simulated:
     """For a mark, or one of unittest's decorators."""
     if not site or not site.steps:
         return Simulated()
-    return from_influences(site, conditions.of_skip([site], syntax.declared_condition_at(site.path, site.line)))
+    found = conditions.of_skip([site], syntax.declared_condition_at(site.path, site.line))
+    return _at_use(use, found) if (use := decorators.of_declaration(stack)) else from_influences(site, found)
+
+
+def _at_use(use: decorators.Use, found: Influences) -> Simulated:
+    """Of a shared decorator, which may have been handed its condition ready made."""
+    return from_influences(use.site, found.union(*(tracing.of(use.site, node) for node in use.decided)))
 
 
 def from_influences(guard: Site, found: Influences) -> Simulated:
     variables = sorted(one.name for one in influences.of_kind(found, "variable") if one.name)
     seen = Simulated(asks_device=influences.DEVICE in found, variables=variables or None)
     if doubt := influences.doubt(found):
-        assert doubt.kind not in ("device", "variable", "option")
+        assert doubt.kind not in ("device", "compiled", "variable", "option")
         seen.doubt, seen.cause, seen.needs = f"the guard at {guard} {doubt.how}", doubt.kind, doubt.name
     return seen
 

@@ -1,9 +1,19 @@
 """Why a module does not import on this host."""
 
+import re
 import sys
 
 from . import code, influences
 from .influences import Influence
+
+# They bring another maker's devices, so no machine with the profile's GPU has them.
+_OF_OTHER_VENDORS = re.compile(
+    r"torch_(npu|mlu|musa|sdaa|xla|gcu|br|neuronx)|habana_\w+|intel_extension_for_pytorch|oneccl_\w+|amdsmi|libtpu"
+)
+
+
+def of_distribution(name: str) -> Influence:
+    return influences.DEVICE if _OF_OTHER_VENDORS.match(name.replace("-", "_")) else influences.missing_package(name)
 
 
 def of_module(module: str) -> Influence:
@@ -13,7 +23,7 @@ def of_module(module: str) -> Influence:
         return of_module(parent)
     if getattr(sys.modules.get(parent), "__file__", None):
         return Influence("version", f"needs {module}, which this host's {module.partition('.')[0]} lacks")
-    return influences.missing_package(module)
+    return of_distribution(module)
 
 
 def why_it_failed(error: ImportError) -> Influence:

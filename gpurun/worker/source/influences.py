@@ -10,7 +10,7 @@ from ..messages.evidence import DoubtCause
 
 
 class Influence(NamedTuple):
-    kind: Literal["device", "variable", "option", DoubtCause]
+    kind: Literal["device", "compiled", "variable", "option", DoubtCause]
     how: str = ""  # as in "the guard ..."
     name: str | None = None  # of the package, the variable or the option
 

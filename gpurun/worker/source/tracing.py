@@ -19,35 +19,37 @@ from .sites import UNKNOWN, Site
 
 _DEPTH = 7
 _LOOKS_AT_THE_HOST = frozenset(
-    {"which", "exists", "isfile", "isdir", "is_file", "is_dir", "check_output", "check_call", "Popen", "getoutput"}
-    | {"find_library", "cpu_count", "virtual_memory", "machine", "processor"}
+    {"exists", "isfile", "isdir", "is_file", "is_dir", "find_library", "cpu_count", "virtual_memory", "machine"}
+    | {"processor"}
 )
 _CANNOT_FAIL_FOR_THE_HOST = frozenset(
     {"find_spec", "import_module", "__import__", "version", "parse", "Version", "int", "float", "str", "tuple", "map"}
-    | {"len", "getenv", *dir(str), *dir(list), *dir(dict)}
+    | {"len", "bool", "getenv", "metadata", "distribution", "isinstance", "getattr", "hasattr", "strtobool"}
+    | {"loads", *dir(str), *dir(list), *dir(dict)}
 )
 _VERSIONS = ("__version__", "version_info")
 _HOST_FACTS = ("CUDA_HOME", "sys.modules", *(() if sys.platform == "linux" else ("sys.platform", "platform.system")))
-_OTHER_BACK_END = re.compile(r"\.(xpu|mps|npu|hpu|mtia|mlu|musa|hip)\b")
+_OTHERS = "xpu|mps|npu|hpu|mtia|mlu|musa|sdaa|hip"
+_OTHER_BACK_END = re.compile(rf"\.({_OTHERS})\b|\bis_(torch_)?({_OTHERS}|xla|tpu|neuron)_available$")
 _ASKS_TORCH = re.compile(r"torch\.(backends|_C|distributed\.is_|cuda\.(is_|has_|can_|nccl))")
 _DEVICE_WORDS = re.compile(r"cuda|cudnn|nccl|nvml|backend|device|driver|available|supported", re.IGNORECASE)
 _DEVICE_ONLY = ("cupy", "cupy_backends", "cuda", "pynvml")
-_UNSIMULATED = re.compile("nvidia-smi|CUDA_VISIBLE_DEVICES|/dev/nvidia|/proc/driver/nvidia")
+_UNSIMULATED = re.compile("CUDA_VISIBLE_DEVICES|/dev/nvidia|/proc/driver/nvidia")
 _OF_THE_ENVIRONMENT = re.compile(r"\b(environ|getenv)(\.(get|pop|setdefault))?$")
 _OF_THE_OPTIONS = re.compile(r"(\.(getoption|getini)|config\.(getvalue|option)|\bargv)$")
 _HARMLESS = ("builtins", "numpy", "math", "_operator", "itertools", "_functools", "posix", "time", "")
 
 FIXTURES: dict[str, Callee] = {}  # those that have been set up, by name
 _Call = tuple[str, range, Callee | None]  # a file, the lines of a call in it, and the function if it is known
-_read: dict[ast.AST, tuple[Influences, list[_Call]]] = {}
+_read: dict[object, tuple[Influences, list[_Call]]] = {}
 
 
 def of(site: Site, node: ast.AST) -> Influences:
     """Reading the source is done once. What was asked on those lines is looked up each time, as it grows."""
-    if node not in _read:
+    if (key := (node, site.handed)) not in _read:
         trace = _Trace()
-        _read[node] = Influences(trace.of(site, [node], 0, direct=True)), trace.calls
-    written, calls = _read[node]
+        _read[key] = Influences(trace.of(site, [node], 0, direct=True)), trace.calls
+    written, calls = _read[key]
     return written.union(*(_asked_by(*call) for call in calls))
 
 
@@ -107,11 +109,13 @@ class _Trace:
         function, name = code.resolve(site, call.func), ast.unparse(call.func)
         package, layers = code.package_of(function), code.callees(function)
         is_adapted = any(layer.function.__module__ in influences.ADAPTER_MODULES for layer in layers)
-        if is_adapted or package == __name__.partition(".")[0] or _OTHER_BACK_END.search(name):
-            yield DEVICE  # an adapter answered
+        if is_adapted or _OTHER_BACK_END.search(name):
+            yield DEVICE
+        elif package == __name__.partition(".")[0] and not layers:  # it has noted what it answered, if it was called
+            self.calls.append((site.path, syntax.span(call), None))
         elif package == "ctypes" or _is_compiled(function):
             yield Influence("unsimulated", f"asks compiled code, {name}(), which is not simulated")
-        elif package == "subprocess" or (syntax.called_name(call) in _LOOKS_AT_THE_HOST and not layers):
+        elif syntax.called_name(call) in _LOOKS_AT_THE_HOST and not layers:
             yield Influence("host", f"looks at this host, with {name}()")
         elif not layers:
             self.calls += [(site.path, syntax.span(call), None)] if direct else []
@@ -139,7 +143,8 @@ class _Trace:
 
     def _of_try(self, site: Site, attempt: ast.Try) -> Iterator[Influence]:
         """Nobody saw whether its handler ran. So unless the profile answered there, this host may have decided."""
-        nodes = list(syntax.walk(attempt.body)) if attempt.handlers else []
+        goes_on = not all(isinstance(handler.body[-1], ast.Raise) for handler in attempt.handlers)
+        nodes = list(syntax.walk(attempt.body)) if goes_on or _skips(attempt.handlers) else []
         asked = influences.on_lines(site.path, (line for node in attempt.body for line in syntax.span(node)))
         if failed := list(_failed_imports(site, nodes, asked)):
             yield from failed
@@ -147,8 +152,8 @@ class _Trace:
             calls = [node for node in nodes if isinstance(node, ast.Call)]
             if any(_asks_the_profile(site, call) for call in calls):
                 return
-            risky = [call for call in calls if syntax.called_name(call) not in _CANNOT_FAIL_FOR_THE_HOST]
-            if risky and not influences.of_kind(asked, "package"):
+            risky = [call for call in calls if _may_fail_for_the_host(site, call)]
+            if risky and not influences.of_kind(asked, "package", "unsimulated", "compiled"):
                 yield Influence("host", f"depends on whether {ast.unparse(risky[0].func)}() works on this host")
 
     def _of_attribute(self, site: Site, node: ast.Attribute, depth: int, direct: bool) -> Iterator[Influence]:
@@ -183,14 +188,25 @@ class _Trace:
     def _of_global(self, site: Site, names: Mapping[str, Any], name: str, depth: int) -> Iterator[Influence]:
         path, value = names.get("__file__") or "", names.get(name)
         is_flag = not (callable(value) or inspect.ismodule(value))
+        if type(value).__name__ == "Compiled" and "(" in repr(value):
+            yield Influence("unsimulated", f"asks compiled code, through {name}, which is not built here")
         if not is_flag or not path.endswith(".py") or paths.is_machinery(path) or not self._is_new((path, name)):
             return
         top, in_framework = _top(site, names), names["__name__"].partition(".")[0] in code.FRAMEWORKS
         if in_framework and "test" not in names["__name__"]:
             return
+        if name not in names and "__getattr__" in names:
+            yield from self._of_computed(names, name, depth)
         for binding in _bindings(path, name):
             if _assigns_global(syntax.trail_at(path, binding.lineno), name):
                 yield from self._of_binding(top, binding, depth, name)
+
+    def _of_computed(self, names: Mapping[str, Any], name: str, depth: int) -> Iterator[Influence]:
+        """A module's `__getattr__` often looks a variable's name up in a table of functions."""
+        entries = [table[name] for table in list(names.values()) if type(table) is dict and name in table]
+        for callee in code.callees(entries) or code.callees(names["__getattr__"]):
+            for found in self.of(inside := callee.site, code.body(inside), depth + 1, direct=False):
+                yield found._replace(name=name) if found.kind == "variable" and not found.name else found
 
     def _of_binding(self, site: Site, statement: ast.stmt, depth: int, name: str = "") -> Iterator[Influence]:
         """Its value, and the `if`s and `try`s that decide whether it is made."""
@@ -212,6 +228,23 @@ class _Trace:
         new = key not in self._seen
         self._seen.add(key)
         return new
+
+
+def _skips(nodes: Iterable[ast.AST]) -> bool:
+    return any(map(syntax.is_skip, syntax.walk(nodes)))
+
+
+def _may_fail_for_the_host(site: Site, call: ast.Call, depth: int = 0) -> bool:
+    """Not if it only works on text and numbers, as a helper that parses a variable does."""
+    if syntax.called_name(call) in _CANNOT_FAIL_FOR_THE_HOST or syntax.called_name(call).endswith("Error"):
+        return False
+    if depth > 2 or not inspect.isfunction(function := code.resolve(site, call.func)):
+        return True
+    inside = Callee(function, site.local.get("self")).site
+    nodes = list(syntax.walk(code.body(inside)))
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    imports = any(isinstance(node, (ast.Import, ast.ImportFrom)) for node in nodes)
+    return imports or not nodes or any(_may_fail_for_the_host(inside, one, depth + 1) for one in calls)
 
 
 def _asks_the_profile(site: Site, call: ast.Call) -> bool:

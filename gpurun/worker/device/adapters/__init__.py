@@ -15,6 +15,7 @@ ADAPTERS = {
     "torch.testing._internal.common_distributed": torch_ranks.adapt,
     "pynvml": pynvml.adapt,
     "jax": jax.adapt,
+    "jaxlib.gpu_triton": jax.adapt_triton,
     "cupy": cupy.adapt,
     "numba.cuda": numba.adapt,
     "triton": triton.adapt,

@@ -2,23 +2,40 @@
 
 from typing import Any
 
-from ..machine import Answers, GpuProperties, SimulatedMachine, answer, query
+from ..machine import Answers, GpuProperties, OnReading, SimulatedMachine, answer, query, use_device
 
 _FIGURES = {
     "totalGlobalMem": "memory",
     "multiProcessorCount": "multiprocessors",
     "sharedMemPerBlockOptin": "shared_memory_per_block",
     "sharedMemPerMultiprocessor": "shared_memory_per_multiprocessor",
+    "l2CacheSize": "l2_cache",
+    "integrated": "is_integrated",
+}
+_ATTRIBUTES = {
+    "MultiProcessorCount": "multiprocessors",
+    "MaxSharedMemoryPerBlockOptin": "shared_memory_per_block",
+    "Integrated": "is_integrated",
 }
 
 
 def adapt(cupy: Any, machine: SimulatedMachine) -> None:
+    def memory(device: int | None = None) -> tuple[int, ...]:
+        return (machine.gpu(device).figure("memory"),) * 2
+
     class CupyDevice(Answers):
-        def __init__(self, device: int | None = None) -> None:
-            gpu = query(machine.gpu)(device)
+        def __init__(self, device: Any = None) -> None:
+            gpu = query(machine.gpu)(None if device is None else int(device))
             super().__init__(
-                id=gpu.ordinal, compute_capability=f"{gpu.major}{gpu.minor}", mem_info=(gpu.figures["memory"],) * 2
+                id=gpu.ordinal,
+                compute_capability=f"{gpu.major}{gpu.minor}",
+                mem_info=OnReading(memory, gpu.ordinal),
+                attributes=GpuProperties(gpu.later(**_ATTRIBUTES), WarpSize=32),
+                synchronize=lambda: None,
             )
+
+        def __int__(self) -> int:
+            return int(self.id)
 
         def use(self) -> "CupyDevice":
             machine.current = self.id
@@ -33,16 +50,22 @@ def adapt(cupy: Any, machine: SimulatedMachine) -> None:
 
     def properties(device: int) -> GpuProperties:
         gpu = machine.gpu(device)
-        return GpuProperties(gpu, _FIGURES, name=gpu.name.encode(), major=gpu.major, minor=gpu.minor, warpSize=32)
+        name = OnReading(lambda: gpu.figure("name").encode())
+        return GpuProperties(gpu.later(**_FIGURES), name=name, major=gpu.major, minor=gpu.minor, warpSize=32)
 
     for owner in (cupy, cupy.cuda):
         answer(owner, is_available=lambda: True)
     cupy.cuda.Device = cupy.cuda.device.Device = CupyDevice
     answer(cupy.cuda.device, get_compute_capability=lambda: CupyDevice().compute_capability)
+    answer(cupy.cuda, get_device_id=lambda: machine.current)
     answer(
         cupy.cuda.runtime,
         getDeviceCount=lambda: len(machine.gpus),
         getDevice=lambda: machine.current,
         getDeviceProperties=properties,
+        setDevice=lambda device: CupyDevice(device).use() and None,
+        memGetInfo=memory,
+        deviceGetAttribute=use_device,
         driverGetVersion=lambda: machine.cuda_number,
+        runtimeGetVersion=lambda: machine.cuda_number,
     )

@@ -4,10 +4,15 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import host
+from ...source import influences
+from ...source.influences import Influence
+from .. import host, unbuilt
 from ..machine import GpuProperties, Placeholder, SimulatedGpu, SimulatedMachine, answer, use_device
 
 _FIGURES = {
+    "name": "name",
+    "gcnArchName": "name",
+    "is_integrated": "is_integrated",
     "total_memory": "memory",
     "multi_processor_count": "multiprocessors",
     "shared_memory_per_block_optin": "shared_memory_per_block",
@@ -16,7 +21,7 @@ _FIGURES = {
     "L2_cache_size": "l2_cache",
 }
 _ON_EVERY_GPU = {"warp_size": 32, "shared_memory_per_block": 49152, "max_threads_per_block": 1024}
-_ON_EVERY_GPU |= {"regs_per_multiprocessor": 65536, "is_integrated": 0, "is_multi_gpu_board": 0}
+_ON_EVERY_GPU |= {"regs_per_multiprocessor": 65536, "is_multi_gpu_board": 0}
 _CUDNN = 91900  # for a CPU build, which has none
 
 
@@ -26,6 +31,7 @@ def adapt(torch: Any, machine: SimulatedMachine) -> None:
     _hide_other_back_ends(torch)
     _hand_out_placeholders(torch, machine)
     _redirect_tensors(torch, machine)
+    unbuilt.stand_in_for_operators()
     host.stop_in_a_case("torch.distributed:init_process_group", machine)
 
 
@@ -36,8 +42,19 @@ def _answer_device_queries(torch: Any, machine: SimulatedMachine) -> None:
 
     def properties(device: Any = None) -> GpuProperties:
         one = gpu(device)
-        names = {"name": one.name, "gcnArchName": one.name, "uuid": one.uuid.removeprefix("GPU-")}
-        return GpuProperties(one, _FIGURES, major=one.major, minor=one.minor, **names, **_ON_EVERY_GPU)
+        uuid = one.uuid.removeprefix("GPU-")
+        return GpuProperties(one.later(**_FIGURES), major=one.major, minor=one.minor, uuid=uuid, **_ON_EVERY_GPU)
+
+    def architectures() -> list[str]:
+        """Those that torch was built for, whatever the GPU."""
+        if built_for := vars(vars(torch)["_C"]).get("_cuda_getArchFlags"):
+            influences.note(Influence("version", "reads the architectures of this host's torch"))
+            return str(built_for()).split()
+        influences.note(Influence("unsimulated", "reads the architectures of torch's CUDA build, which is not here"))
+        return [f"sm_{gpu().major}{gpu().minor}"]
+
+    def module(device: Any = None) -> Any:
+        return torch.cuda if device is None else getattr(torch, torch.device(device).type)
 
     def set_device(device: Any) -> None:
         machine.current = gpu(device).ordinal
@@ -52,14 +69,15 @@ def _answer_device_queries(torch: Any, machine: SimulatedMachine) -> None:
         **common,
         current_device=lambda: machine.current,
         get_device_capability=lambda device=None: gpu(device).capability,
-        get_device_name=lambda device=None: gpu(device).name,
+        get_device_name=lambda device=None: gpu(device).figure("name"),
         get_device_properties=properties,
-        get_arch_list=lambda: [f"sm_{gpu().major}{gpu().minor}"],
+        get_arch_list=architectures,
         is_bf16_supported=lambda including_emulation=True: including_emulation or gpu().major >= 8,
         is_tf32_supported=lambda: gpu().major >= 8,
         is_current_stream_capturing=lambda: False,
         mem_get_info=lambda device=None: (gpu(device).figure("memory"),) * 2,
     )
+    answer(torch, get_device_module=module)
     # A function for each name, since torch._dynamo refuses to find one object under two.
     idle = {name: lambda *_, **__: None for name in ("synchronize", "init", "manual_seed", "manual_seed_all")}
     vars(torch.cuda).update(idle, set_device=set_device, _lazy_init=lambda: use_device())
@@ -84,6 +102,8 @@ def _answer_as_a_cuda_build(torch: Any, machine: SimulatedMachine) -> None:
     for_others(torch.backends.cudnn, "version", _CUDNN)
     for_others(torch.backends.cuda, "is_flash_attention_available", True)
     for_others(torch.distributed, "is_nccl_available", True)
+    activities = {torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA}
+    for_others(torch.profiler, "supported_activities", activities)
     answer(torch.backends.cuda, is_built=lambda: True)
     torch.version.cuda = torch.version.cuda or machine.cuda
     torch.cuda.has_magma = torch.cuda.has_magma or not is_built
@@ -124,7 +144,7 @@ def _redirect_tensors(torch: Any, machine: SimulatedMachine) -> None:
     def to_meta() -> str:
         nonlocal redirected
         redirected = True
-        machine.allocate()
+        machine.allocated |= machine.in_body
         return "meta"
 
     def is_cuda(device: object) -> bool:
@@ -140,6 +160,8 @@ def _redirect_tensors(torch: Any, machine: SimulatedMachine) -> None:
             args = (args[0], to_meta(), *args[2:])
         elif redirected and getattr(function, "__name__", "") == "__get__" and function in disguise and args[0].is_meta:
             return disguise[function]  # a guard may ask a tensor where it is
+        elif redirected and function is tensor.data_ptr and args[0].is_meta:
+            influences.note(Influence("unsimulated", "reads an address on the device"))
         return function(*args, **kwargs)
 
     type("Redirect", (torch.overrides.TorchFunctionMode,), {"__torch_function__": dispatch})().__enter__()

@@ -24,6 +24,8 @@ def adapt(triton: Any, machine: SimulatedMachine) -> None:
     )
     answer(
         driver.utils,
-        get_device_properties=lambda n: GpuProperties(machine.gpu(n), _FIGURES, warpSize=32, max_num_regs=65536),
+        get_device_properties=lambda n: GpuProperties(
+            machine.gpu(n).later(**_FIGURES), warpSize=32, max_num_regs=65536
+        ),
     )
     triton.runtime.driver.set_active(driver)
