@@ -1,7 +1,10 @@
 """How time and memory grow: `python benchmarks/scale.py cases|merge|page|guards|shards|waives|sample`."""
 
 import argparse
+import contextlib
+import ctypes
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -26,11 +29,22 @@ axes = {{ cp_size = {list(range(10))}, stripe_size = {list(range(10))} }}
 skip = [{{ when = "cp_size * stripe_size > 50" }}]
 """
 GUARDED = """
-def test_{n}():
-    if {n} >= 0:
+def test_statement_{n}():
+    if os.getpid() + {n} > 0:
         pytest.skip("not here")
     assert {n} < 0
+
+@pytest.mark.skipif(os.getpid() + {n} > 0, reason="nor here")
+def test_mark_{n}():
+    assert {n} < 0
 """
+GUARD_COMMANDS = (
+    "run matrix.toml",
+    "where test_guards.py --as H100",
+    "init test_guards.py -o first.toml",
+    "audit test_guards.py",
+)
+CHILD_SUBREAPER = 36
 # The supervisor, made to end with its own processor time and peak memory, which leave out the workers'.
 MEASURED = [
     sys.executable,
@@ -78,11 +92,26 @@ def merge(folder: Path) -> None:
 
 
 def guards(folder: Path) -> None:
-    seconds = []
-    for count in (60, 600):
-        (folder / "test_guards.py").write_text("import pytest\n" + "".join(GUARDED.format(n=n) for n in range(count)))
-        seconds.append(measure(f"audit, {count} guards", ["audit", "test_guards.py", "--allow-empty"], folder))
-    print(f"  600 / 60: {seconds[1] / seconds[0]:.1f}")
+    """In the processor time of all the command's processes, which other work on the host disturbs least."""
+    ctypes.CDLL(None).prctl(CHILD_SUBREAPER, 1, 0, 0, 0)  # so that a worker which outlives its parent is counted
+    (folder / "matrix.toml").write_text('tests = "test_guards.py"\nallow = [{}]')
+    for command in GUARD_COMMANDS:
+        seconds = []
+        for count in (150, 1500):
+            tests = "".join(GUARDED.format(n=n) for n in range(count // 2))
+            (folder / "test_guards.py").write_text(f"import os, pytest\ndef test_it(): assert os\n{tests}")
+            (folder / "first.toml").unlink(missing_ok=True)
+            before = processor_seconds()
+            run(Command([*GPURUN, *command.split()], exits=(0, 4)), folder)
+            seconds.append(processor_seconds() - before)
+        print(f"{command:<40}{seconds[0]:6.1f} s{seconds[1]:7.1f} s   1,500 / 150: {seconds[1] / seconds[0]:.1f}")
+
+
+def processor_seconds() -> float:
+    with contextlib.suppress(ChildProcessError):
+        while os.wait():
+            pass
+    return sum(os.times()[2:4])
 
 
 def shards(folder: Path) -> None:

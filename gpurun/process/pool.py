@@ -62,6 +62,7 @@ class WorkerPool:
     ) -> WorkerProcess:
         """A process that waits for its first cases. `only` is all that a fresh one need collect."""
         job, idle = self.command.job(kind, "worker", change), self._idle[kind]
+        job.tests.only = kind.isolated or only
         idle.given_out += 1
         # With one job, the first worker is a process that collected for itself, exactly as under pytest.
         like_pytest = job.company == "alone" and idle.given_out == 1 and not change
@@ -72,7 +73,6 @@ class WorkerPool:
             with contextlib.suppress(StartFailure):
                 if not (spare := await idle.spares.pop()).ended.done():
                     return spare
-        job.tests.only = kind.isolated or only
         return await self.start(kind, job)
 
     async def start(self, kind: WorkerKind, job: Job, listen: Listener | None = None) -> WorkerProcess:

@@ -8,6 +8,7 @@ from ..messages.protocol import MARKER, Exited, Fork, Order
 from ..process import process_group, streams
 from ..process.link import Link
 from ..reporting import identity
+from ..source import functions
 from . import inheritance
 
 
@@ -29,6 +30,8 @@ def serve(link: Link) -> Order | None:
             return order
         if change := order.job.change:
             change.before_forking()
+        if file := order.job.tests.only:
+            functions.definitions(file)  # once, and not in the fork of each of its cases
         restore = inheritance.before_fork()
         if pid := fork():
             children[pid] = order.job.name

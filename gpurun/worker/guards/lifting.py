@@ -4,6 +4,7 @@ import ast
 import builtins
 import copy
 import functools
+import linecache
 import os
 import sys
 import unittest
@@ -133,10 +134,12 @@ def _only_around(scope: Scope, line: int) -> Scope:
     return narrow
 
 
-def _around(path: str, line: int) -> ast.Module | None:
-    """Most lifted cases fail, and pytest would parse the whole file for each of them."""
-    steps = syntax.trail(functions.definitions(path).tree, line)
-    return ast.Module([steps[-1].node], []) if steps and isinstance(steps[-1].node, ast.stmt) else None
+def _quote(path: str, first: int, line: int) -> str | None:
+    """Most lifted cases fail, and pytest would parse the whole file anew for the traceback of each."""
+    if first > line or not (steps := syntax.trail(functions.definitions(path).tree, line)):
+        return None
+    last = line if any(syntax.blocks(steps[0].node)) else syntax.span(steps[0].node)[-1]
+    return "".join(linecache.getlines(path)[first - 1 : last]).rstrip()
 
 
 def _lift_decorator(carrier: Any) -> None:
@@ -163,7 +166,7 @@ class LiftedGuard:
 
     def __init__(self, form: Form, path: str, line: int) -> None:
         self._form = form
-        pytest_compat.quote_tracebacks_from(_around)
+        pytest_compat.quote_tracebacks_with(_quote)
         if form == "statement":
             _lift_statement(path, line)
             lift_on_import(form, path, line)

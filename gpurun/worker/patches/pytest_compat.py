@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest._code.code import TracebackEntry
+from _pytest._code.source import Source
 from _pytest.compat import NOTSET
 from _pytest.logging import _FileHandler
 from _pytest.nodes import Node
@@ -133,6 +135,17 @@ def choose_log_file(choose: Callable[[str, str], tuple[str, str]]) -> None:
         logging.FileHandler.__init__(handler, *choose(os.fspath(path), mode), encoding)
 
     _FileHandler.__init__ = initialise  # type: ignore[method-assign, assignment]
+
+
+def quote_tracebacks_with(quote: Callable[[str, int, int], str | None]) -> None:
+    """It is given a frame's file, first line and current line. Where it gives no source, pytest looks for that."""
+    real: Any = TracebackEntry.getsource
+
+    def get_source(entry: TracebackEntry, *args: Any, **kwargs: Any) -> Any:
+        text = quote(str(entry.path), entry.getfirstlinesource() + 1, entry.lineno + 1)
+        return Source(text) if text else real(entry, *args, **kwargs)
+
+    TracebackEntry.getsource = get_source  # type: ignore[method-assign, assignment]
 
 
 def stop_logging_to_file(config: pytest.Config) -> None:
