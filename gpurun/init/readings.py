@@ -35,8 +35,8 @@ _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
 # What a function, an attribute or a name tells of the device, by how it ends.
 _FIGURES = {
     "capability": r"capability|(^|_)(sm|cc|arch)(_version)?",
-    "major": r"major",
-    "minor": r"minor",
+    "major": r"(^|(device|gpu|sm|cc|arch|capability)_)major",
+    "minor": r"(^|(device|gpu|sm|cc|arch|capability)_)minor",
     "count": r"(device|gpu)_?count|devicegetcount(_v2)?|n(um)?_?(gpus|devices)",
     "bytes": r"total_memory|totalglobalmem",
 }
@@ -201,7 +201,7 @@ def _figure(term: Term) -> tuple[str, float] | None:
                         return figure[0], _ARITHMETIC[type(op)](figure[1], _literal(term.part(factor)))
         case ast.IfExp(body=first, orelse=second):  # the other side is for a host without a GPU
             return _figure(term.part(first)) or _figure(term.part(second))
-        case ast.Attribute(value=owner) if "version" in ast.unparse(owner).lower():
+        case ast.Attribute(value=owner) if "version" in ast.unparse(term.part(owner).origin.node).lower():
             return None
     meaning = term.meaning
     if meaning and (figure := _figure(meaning)):
@@ -223,7 +223,10 @@ def _about_the_gpu(figure: str, factor: float, sign: str, bound: Any) -> str:
     if factor != 1:
         raise ValueError("only memory comes in several units")
     if figure == "capability":
-        return compared("gpu.sm", _as_sm)
+        try:
+            return compared("gpu.sm", _as_sm)
+        except ValueError:  # some call the major number alone the capability
+            figure = "major"
     if figure == "major" and sign in ("<", ">="):
         return f"gpu.sm {sign} {10 * operator.index(bound)}"
     if figure == "major" and sign in ("<=", ">"):

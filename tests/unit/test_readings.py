@@ -42,6 +42,7 @@ HEADER = """
     except ImportError:
         attend = None
     WIDEST = 128
+    TORCH = Version(torch.__version__)
     cuda_major, cuda_minor = torch.version.cuda.split(".")
 """
 
@@ -74,6 +75,7 @@ def read(tmp_path):
         ("not 90 <= get_sm() < 120", "gpu.sm < 90 or gpu.sm >= 120"),
         ("not at_least(8, minor=9) or at_least(12)", "gpu.sm < 89 or gpu.sm >= 120"),
         ("not has_fp8()", "gpu.sm < 90 and (gpu.sm // 10 != 8 or gpu.sm % 10 < 9)"),
+        ("INSTALLED_CAPABILITY < 9", "gpu.sm < 90"),
         ("torch.cuda.device_count() < 4", "gpu.count < 4"),
         ("not torch.cuda.is_available()", "gpu.count == 0"),
         ("torch.cuda.get_device_properties(0).total_memory / 2**30 < 40", "gpu.memory_gb < 42.95"),
@@ -98,6 +100,8 @@ def test_a_bound_that_a_helper_was_given_is_taken_from_what_was_seen(read):
     [
         "sys.version_info.major < 4",
         "cuda_major < 12",
+        "TORCH.major < 3",
+        "cudnn_major() < 9",
         "shared_memory(get_sm()) < 100",
         "circular()",
         "get_sm() < least",
