@@ -38,9 +38,14 @@ def _settings(body: Body, item: pytest.Item, words: set[str]) -> Iterator[ast.AS
             scopes.append(written)
         else:
             yield from (node for node in written.body if not _is_test_or_docstring(node))
-    for assigned in map(bindings.within, scopes):
-        statements = (node for name in sorted(words & assigned.keys()) for node in assigned[name])
-        yield from (node for node in statements if isinstance(node, (ast.Assign, ast.AnnAssign)))
+    for constants in map(_constants, scopes):
+        yield from (constants[name] for name in sorted(words & constants.keys()))
+
+
+@functools.lru_cache(maxsize=4)  # as few as will do, since each holds on to a tree
+def _constants(scope: ast.AST) -> dict[str, ast.expr]:
+    assignments = (node for node in syntax.statements(scope) if isinstance(node, (ast.Assign, ast.AnnAssign)))
+    return {name: node.value for node in assignments if node.value for name in bindings.names([node], ast.Store)}
 
 
 @functools.lru_cache(maxsize=1)
