@@ -161,6 +161,7 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     order_runs: list[CaseAttempt] | None = None  # alone and after other cases, to find those
     waive: Waive | None = None
     setup: float = 0.0  # of the duration, where that is worth knowing
+    peak_gb: float = 0.0  # the most GPU memory that it held in torch, or an estimate if it was only compiled
 
     @property
     def file(self) -> str:
