@@ -44,7 +44,7 @@ class Observations:
         """The kernels of all suites that have its root. It is first asked for once their cases have run."""
         if (root := suite.root) not in self._inventories:
             cases = [case for case in self.plan.cases if case.variant.suite.root == root]
-            results = filter(None, (self.result(case.id) for case in cases))
+            results = (one.result for case in cases for one in self.attempts.get(case.id, ()) if one.result)
             launched = (k for result in results if (seen := result.evidence.find(Launches)) for k in seen.triton)
             self._inventories[root] = Inventory(root, launched, {case.nodeid.partition("/")[0] for case in cases})
         return self._inventories[root]

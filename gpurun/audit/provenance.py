@@ -60,7 +60,7 @@ def describe_run(seen: Observations, guards: Sequence[Guard]) -> Run:
 
 
 def _about_the_share(selection: Selection, plan: Plan) -> Iterator[str]:
-    if selection.timings is not None and not selection.timings:
+    if selection.timings is not None and not selection.timings and (selection.shard or not selection.timings.peaks):
         so = ", so the shards are even in number and not in time" if selection.shard else ""
         yield f"Warning: {selection.timings.file} is missing or has no timings{so}."
     if selection.sample and (total := plan.sampled + plan.unsampled):

@@ -28,8 +28,8 @@ from gpurun.base.words import counted, listed
 from gpurun.matrix.rules import Rule
 from gpurun.plan import waives
 from gpurun.plan.model import PlannedCase
-from gpurun.trials import challenges, order
-from gpurun.worker.messages.evidence import XfailMark
+from gpurun.trials import challenges, compiling, order
+from gpurun.worker.messages.evidence import GpuMemory, XfailMark
 from gpurun.worker.messages.results import FAILURES, Result, bounded
 
 _SETUP_WORTH_KEEPING = 0.05
@@ -60,7 +60,7 @@ def record(seen: Observations) -> Report:
         flaws.add(report.flaws, case, its_plan, None if mode.cases == "simulated" else result, seen)
     if mode.cases != "simulated":  # whose warnings are this host's
         report.warnings, run.warning_limits = warnings.of_run(plan, seen)
-        _add_kernels(report, KernelRecorder(seen), planned, results)
+    _add_kernels(report, KernelRecorder(seen), planned, results)
     if untried := [case for case in cases if case.attempts and case.fails_unchanged]:
         run.notes.append(
             f"Trials say nothing of {counted(len(untried), 'case')} that passed here and not in a process of"
@@ -74,9 +74,11 @@ def _add_kernels(
     report: Report, recorder: KernelRecorder, planned: list[PlannedCase], results: list[Result | None]
 ) -> None:
     for case, its_plan, result in zip(report.cases, planned, results, strict=True):
-        if result:
+        if report.machines[0].simulated:
+            recorder.add_dry_run(case, its_plan)
+        elif result:
             recorder.add(case, its_plan, result)
-    report.kernels = recorder.kernels()
+    report.kernels = list(recorder.kernels())
     report.runs[0].notes += recorder.notes()
 
 
@@ -144,6 +146,8 @@ def _add_result(case: Case, result: Result) -> None:
     case.note, case.output = result.note, result.output
     case.setup = result.setup if result.setup >= _SETUP_WORTH_KEEPING else 0.0
     case.failure = _failure(result)
+    if memory := result.evidence.find(GpuMemory):
+        case.peak_gb = memory.peak_gb
     if mark := result.evidence.find(XfailMark):
         case.xfail = Xfail(mark.reason, mark.file, mark.line)
     if result.outcome == "not_run" and result.message:
@@ -165,7 +169,7 @@ def _add_attempts(case: Case, planned: PlannedCase, attempts: Sequence[Attempt])
     case.order_runs = [_attempt(one) for one in attempts if one.reason == order.NAME] or None
     if after := order.culprits(attempts):
         case.fails_after = Predecessors(after.ids, after.nodeids, after.files or [])
-    if (made := [one for one in attempts if one.reason not in (order.NAME, challenges.NAME)])[1:]:
+    if (made := [one for one in attempts if one.reason not in (order.NAME, challenges.NAME, compiling.NAME)])[1:]:
         case.attempts = list(map(_attempt, made))
         case.note = case.note or _about_attempts(own(made), planned)
 
@@ -181,6 +185,8 @@ def _about_attempts(attempts: Sequence[Attempt], planned: PlannedCase) -> str | 
     last = attempts[-1]
     if any(attempt.reason == "alone" and attempt.result for attempt in attempts):
         return "It ran out of memory beside other cases, and was run again alone."
+    if any(attempt.reason == "fewer" and attempt.result for attempt in attempts):
+        return "It ran out of memory beside other cases, and was run again beside fewer."
     if last.turn > 1 and last.result and last.result.outcome != "passed":
         return f"On run {last.turn} of {planned.variant.suite.repeat}."
     return None

@@ -152,6 +152,8 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     kernels: list[str] | msgspec.UnsetType | None = msgspec.UNSET  # that it launched; null unless all were seen
     unseen: Unseen | None = None  # why not, where they were being recorded
     own_kernels: tuple[str, ...] = ()  # the ids of the project's that it was seen to launch
+    shared_memory: dict[str, int] | None = None  # the bytes that each of them needs, from a dry run
+    cut_short: str | None = None  # why a dry run followed it only in part
     passed_without: tuple[str, ...] = ()  # those of them that it did not miss
     bad_configs: tuple[KernelFault, ...] = ()
     sanitizer: tuple[KernelFault, ...] = ()
@@ -271,6 +273,12 @@ class Kernel(msgspec.Struct):
     suite: str  # from whose root the file is given
     cases: int = 0  # that launched it, on any machine
     by_machine: list[int] = []
+    shared_memory: list[int | None] = []  # the most bytes that it needs on each machine, where a dry run has shown it
+    # Of a Triton kernel and of the project's functions that it calls:
+    statements: dict[str, list[int]] = {}  # their lines, by file
+    missed: dict[str, list[int]] | None = None  # those that no launch compiled in, unless that is not known
+    missed_lines: list[int] | None = None  # those of them that are in its own file
+    source: dict[str, str] = {}  # numbered lines, by file, if it was launched and some are missed
 
 
 class WarningGroup(msgspec.Struct, omit_defaults=True):

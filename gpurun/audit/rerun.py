@@ -22,6 +22,11 @@ def with_options(index: ReportIndex, case: Case, *options: str) -> str | None:
     return shlex.join(["gpurun", "audit", case.nodeid, *options])
 
 
+def compiling(index: ReportIndex, case: Case) -> str:
+    which = ["--matrix", matrix, "--case", case.id] if (matrix := index.suites[case.suite].matrix) else [case.nodeid]
+    return shlex.join(["gpurun", "where", *which, "--compile", "--as", _profile(index.report.machines[case.machine])])
+
+
 def command(index: ReportIndex, case: Case) -> str | None:
     """Plain pytest's, unless the case needs something that only gpurun gives it."""
     suite = index.suites.get(case.suite)

@@ -32,8 +32,12 @@ def load(path: Path) -> Timings:
 
 
 def _of_report(timings: Timings, report: reports.Report) -> Timings:
+    has_peaks = any(case.peak_gb for case in report.cases)
     for case in report.cases:
         machine = report.machines[case.machine]
+        needs_none = has_peaks and not machine.simulated and case.duration is not None and not case.failed
+        if case.peak_gb or needs_none:
+            timings.peaks[case.nodeid] = max(case.peak_gb, timings.peaks.get(case.nodeid, 0.0))
         if not machine.simulated and (case.duration is not None or case.verdict == "elsewhere"):
             time = timings.by_id.setdefault(machine.label, {})[case.id] = Time(case.duration or 0.0, case.setup)
             if case.duration is not None:

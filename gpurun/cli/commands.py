@@ -60,7 +60,7 @@ def gpurun() -> None:
 
 @gpurun.command(
     section=_FIRST,
-    usual="--as -k --matrix --baseline --json --html",
+    usual="--as -k --compile --matrix --baseline --json --html",
     example="where tests/ --as 8xH100 --as B200 --baseline main.json",
 )
 @options.paths("[PATH]... [-- PYTEST_ARGS]", required=False)
@@ -70,6 +70,8 @@ def gpurun() -> None:
 @options.matrix
 @options.selection
 @options.workers
+@options.for_findings("--compile", is_flag=True, help="Compile each case's Triton kernels for each GPU.")
+@options.autotune
 @options.judging
 @options.output
 @options.debug_log

@@ -23,7 +23,7 @@ from gpurun.matrix.suite import SANITIZERS, Matrix, Suite
 from gpurun.plan.invocation import MODES, Command, Invocation, Mode
 from gpurun.plan.selection import Sample, Selection, Shard, Wanted
 from gpurun.run.state import State
-from gpurun.trials import challenges, kernels
+from gpurun.trials import challenges, compiling, kernels
 
 T = TypeVar("T")
 _JUDGE_NO_SKIP = (RuleKind.EXCLUDE, RuleKind.IGNORE, RuleKind.WAIVE)
@@ -33,6 +33,7 @@ def invocation(command: Command, request: Request, state: State | None = None, *
     """With `of_tests`, the paths name tests and not matrices."""
     mode = MODES[command]
     asked_for = {challenges.NAME: request.challenge, kernels.NAME: request.challenge_kernels}
+    asked_for[compiling.NAME] = request.compile
     judge = "matrix" if request.matrix and mode.judge == "challenge" else mode.judge
     mode = Mode(mode.cases, judge, (*mode.trials, *filter(asked_for.get, asked_for)))
     _refuse_without_effect(request, mode, has_matrix=bool(request.matrix) or not of_tests)
@@ -66,6 +67,12 @@ def _refuse_without_effect(request: Request, mode: Mode, *, has_matrix: bool) ->
         ("--challenge-limit", request.challenge_limit and not lifts, "without --challenge"),
         ("--challenge-timeout", request.challenge_timeout and not mode.trials, "without --challenge"),
         ("--challenge-kernels", request.challenge_kernels and request.kernels is False, "with --no-kernels"),
+        ("--autotune", request.autotune and mode.cases == "simulated" and not request.compile, "without --compile"),
+        (
+            "--kernel-lcov",
+            request.kernel_lcov and mode.cases == "simulated" and not request.compile,
+            "without --compile",
+        ),
         ("--seed", request.seed is not None and not request.sample, "without --sample pairs"),
         ("--timings", request.timings and mode.cases == "planned" and not request.shard, "on a plan without --shard"),
         ("--maxfail", request.maxfail and request.exitfirst, "with -x"),

@@ -51,6 +51,7 @@ class Request:
     slurm: bool = False
     salvageable: bool = False
     fleet: bool = False
+    compile: bool = False
     matrix: tuple[str, ...] = ()
     adapters: tuple[str, ...] = ()
     same_packages: bool = False
@@ -61,6 +62,7 @@ class Request:
     junit_xml: str | None = None
     markdown: str | None = None
     html: str | None = None
+    kernel_lcov: str | None = None
     verbose: bool = False
     debug_log: str | None = None
 
@@ -149,10 +151,11 @@ running = _group(
     for_findings("--challenge-limit", type=click.IntRange(min=1), metavar="N", help="Challenge N cases of each guard."),
     for_findings("--challenge-timeout", metavar="TIME", help="The time limit of each challenge."),
 )
+autotune = for_findings("--autotune", metavar="first|all|off", help="Take Triton's first config untimed, or check all.")
 kernels = _group(
     for_findings("--kernels/--no-kernels", default=None, help="Record the kernels that each case launches."),
     for_findings("--challenge-kernels", is_flag=True, help="Find kernels without which every case still passes."),
-    for_findings("--autotune", metavar="first|all|off", help="Take Triton's first config untimed, or check all."),
+    autotune,
     for_findings("--sanitize", metavar="TOOL", help="Run under memcheck, racecheck, initcheck or synccheck."),
 )
 severity = for_judging(
@@ -169,6 +172,7 @@ output = _group(
     for_output("--junit-xml", **_PATH, help="Write JUnit XML."),
     for_output("--markdown", **_PATH, help="Write a summary for a pull request."),
     for_output("--html", **_PATH, help="Write the report as one page that works offline."),
+    for_output("--kernel-lcov", **_PATH, help="Write which lines of Triton kernels were compiled in, as LCOV."),
     for_output("-v", "--verbose", is_flag=True, help="Show every finding, guard and failure in full."),
 )
 debug_log = for_output("--debug-log", metavar="FILE", type=click.Path(), help="Log what gpurun decides, and why.")

@@ -16,7 +16,7 @@ from gpurun.reports.terminal import summary
 from gpurun.run.state import State
 
 # Each option, and the module of gpurun.reports whose `render(report)` gives its bytes.
-FORMATS = {"json": "json", "junit_xml": "junit", "markdown": "markdown", "html": "html"}
+FORMATS = {"json": "json", "junit_xml": "junit", "markdown": "markdown", "html": "html", "kernel_lcov": "lcov"}
 _NEVER_A_REPORT = (".toml", ".py")
 
 

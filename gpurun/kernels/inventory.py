@@ -38,7 +38,7 @@ class Inventory:
         own = {os.path.relpath(path, root): path for path in project_files.under(str(root), _SUFFIXES)}
         self._homes = {one.file: _home(one, own, set(packages)) for one in launched}
         own |= {one.file: one.path for one in launched if self._homes[one.file] == one.file}
-        self._foreign = set(_FRAMEWORKS)
+        self._foreign, self.triton = set(_FRAMEWORKS), TritonSource()
         self.kernels: dict[str, OwnKernel] = {}
         self._by_name: dict[str, list[OwnKernel]] = defaultdict(list)
         for kernel in self._read(own, {(self._homes[one.file], one.name) for one in launched}):
@@ -46,7 +46,7 @@ class Inventory:
                 self._by_name[kernel.name].append(kernel)
 
     def _read(self, files: dict[str, str], launched: set[tuple[str | None, str]]) -> Iterator[OwnKernel]:
-        triton = TritonSource()
+        triton = self.triton
         for file, path in sorted(files.items()):
             text = _text(path)
             if "__global__" in text:

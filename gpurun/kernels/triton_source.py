@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ class _JitFunction(NamedTuple):
     name: str
     returns_a_value: bool
     asks_program_id: bool
+    statements: tuple[int, ...]  # the line of each
+    uses: tuple[str, ...]
 
 
 class TritonSource:
@@ -23,6 +26,7 @@ class TritonSource:
 
     def __init__(self) -> None:
         self._functions: list[_JitFunction] = []
+        self._by_name: dict[str, list[_JitFunction]] = defaultdict(list)
         self._on_device: set[str] = set()  # names that such functions use
         self._on_host: set[str] = set()
         self._given_a_grid: set[str] = set()
@@ -49,7 +53,22 @@ class TritonSource:
         nodes = [node for statement in function.body for node in ast.walk(statement)]
         names, returns = set(map(_name, nodes)), any(isinstance(node, ast.Return) and node.value for node in nodes)
         self._on_device |= names
-        self._functions.append(_JitFunction(file, function.lineno, function.name, returns, "program_id" in names))
+        lines = sorted({node.lineno for node in nodes if isinstance(node, ast.stmt) and not _does_nothing(node)})
+        facts = returns, "program_id" in names, tuple(lines), tuple(sorted(names))
+        self._functions.append(_JitFunction(file, function.lineno, function.name, *facts))
+        self._by_name[function.name].append(self._functions[-1])
+
+    def statements(self, file: str, name: str) -> dict[str, list[int]]:
+        """Those of a kernel and of the functions that it calls, by file. An ambiguous name is left out."""
+        found = [one for one in self._by_name[name] if one.file == file][-1:]
+        for caller in found:
+            for namesakes in filter(None, map(self._by_name.get, caller.uses)):
+                near = [one for one in namesakes if one.file == caller.file][-1:] or namesakes
+                found += [one for one in near if not near[1:] and one not in found and not self._is_kernel(one)]
+        lines: dict[str, list[int]] = defaultdict(list)
+        for function in sorted(found):
+            lines[function.file] += function.statements
+        return dict(lines)
 
     def functions(self) -> Iterator[tuple[str, str, int, bool]]:
         """The file, name and line of each, and whether it is a kernel."""
@@ -61,6 +80,10 @@ class TritonSource:
             return False
         # One that nothing names may as well be a helper that is no longer used.
         return function.name in self._on_host or function.asks_program_id
+
+
+def _does_nothing(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
 def _is_jit(decorator: ast.expr, bare: bool) -> bool:

@@ -142,6 +142,7 @@ class WorkerCommand:
             lacking=features.withdrawn(machine.architecture.sm) if without_rules else {},
             triton_backend=self._vendor.triton_backend,
             returns_are_guards=without_rules,
+            compiles="compile" in self._asked.mode.trials,
         )
 
     def _company(self, variant: Variant, role: Role) -> Company:

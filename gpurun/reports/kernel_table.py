@@ -21,14 +21,15 @@ def of(report: Report) -> KernelTable | None:
     used = {(kernel.suite, kernel.file) for kernel in report.kernels if kernel.cases}
     if not used:
         return None
-    real = [n for n, machine in enumerate(report.machines) if not machine.simulated]
+    real = [n for n, counts in enumerate(report.counting_machines) if counts]
     rows = [(kernel, [kernel.by_machine[n] for n in real]) for kernel in report.kernels]
     rows.sort(key=lambda row: ((row[0].suite, row[0].file) not in used, row[0].cases > 0, all(row[1])))
     launched, names = sum(kernel.cases > 0 for kernel in report.kernels), tables.machine_names(report)
     idle = [kernel for kernel in report.kernels if (kernel.suite, kernel.file) not in used]
     files = counted(len({(kernel.suite, kernel.file) for kernel in idle}), "file")
+    verb = "would launch" if report.machines[real[0]].simulated else "launched"
     return KernelTable(
-        f"Cases launched {launched:,} of the project's {counted(len(rows), 'kernel')}",
+        f"Cases {verb} {launched:,} of the project's {counted(len(rows), 'kernel')}",
         [names[n] for n in real],
         rows,
         len(rows) - len(idle),

@@ -27,7 +27,17 @@ def causes(report: Report) -> list[str]:
     for case in (case for case in report.cases if case.verdict == "undetermined"):
         groups[case.needs or _cause(case)][case.id] = case
     ranked = sorted((list(cases.values()) for cases in groups.values()), key=_size, reverse=True)
-    return [_advice(report, cases) for cases in ranked]
+    return [_advice(report, cases) for cases in ranked] + _followed_in_part(report)
+
+
+def _followed_in_part(report: Report) -> list[str]:
+    causes: dict[str, dict[str, str]] = defaultdict(dict)
+    for case in (case for case in report.cases if case.cut_short):
+        causes[re.sub(r"(?<= )\D?\d.*", "", case.cut_short or "")][case.id] = case.cut_short or ""
+    return [
+        f"{counted(len(cases), 'case')} followed in part: {next(iter(cases.values())).removesuffix('.')}."
+        for cases in sorted(causes.values(), key=len, reverse=True)
+    ]
 
 
 def is_most(report: Report) -> bool:

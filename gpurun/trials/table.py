@@ -7,7 +7,7 @@ from gpurun.attempts.attempt import Attempt
 from gpurun.attempts.observations import Observations
 from gpurun.attempts.tasks import Task
 from gpurun.plan.model import PlannedCase
-from gpurun.trials import challenges, configs, kernels, order
+from gpurun.trials import challenges, compiling, configs, kernels, order
 from gpurun.worker.messages.results import Flaw
 
 
@@ -22,4 +22,5 @@ TRIALS = (
     Trial("Challenging skips", challenges.due),
     Trial("Trying autotune configs", configs.due),
     Trial("Dropping kernels", kernels.due),
+    Trial("Compiling", compiling.due, compiling.read),
 )

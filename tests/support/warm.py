@@ -159,7 +159,7 @@ def _be_a_worker(folder):
     worker = sys.modules["_gpurun"] = importlib.util.module_from_spec(
         importlib.util.spec_from_file_location("_gpurun", where)
     )
-    _import_all(worker)
+    _import_all(worker, but=["_gpurun.dry_run."])  # which would import torch
     for plugin in importlib.import_module("_pytest.config").default_plugins:
         importlib.import_module(f"_pytest.{plugin}")
     sys.argv = _serve(f"{folder}/worker")

@@ -57,7 +57,7 @@ def test_shards_are_one_machine_and_whole_runs_are_each_their_own():
 
 def test_two_cards_of_one_architecture_may_each_run_all_shards():
     together = merged(*(shard(number, on=card) for number in (1, 2) for card in ("H100", "H200")))
-    assert [machine.gpus[0].name for machine in together.machines] == ["NVIDIA H100", "NVIDIA H200"]
+    assert [machine.gpus[0].title for machine in together.machines] == ["NVIDIA H100", "NVIDIA H200"]
 
 
 @pytest.mark.parametrize(

@@ -82,11 +82,16 @@ def _judged(index: ReportIndex) -> list[Kernel]:
         return []
     reached: dict[str, set[str]] = defaultdict(set)
     blind: dict[str, set[str]] = {"triton": set(), "cuda": set()}  # test files
-    for case in (case for case in report.cases if not report.machines[case.machine].simulated):
+    counts = report.counting_machines
+    for case in (case for case in report.cases if counts[case.machine]):
         reached[case.file].update(map(_file, case.own_kernels))
-        if not isinstance(case.kernels, list) and case.unseen != "graph" and (case.did_work or case.failed):
+        is_seen = isinstance(case.kernels, list) and case.unseen != "in_part"
+        if not is_seen and case.unseen != "graph" and (case.did_work or case.failed):
             for language in blind if case.unseen in (None, *HIDES_TRITON) else ["cuda"]:
                 blind[language].add(case.file)
+        elif case.verdict == "undetermined" and report.machines[case.machine].simulated:
+            blind["triton"].add(case.file)
+            reached[case.file].add(case.file)  # it may well skip, so it does not stand for every kernel
 
     def may_reach(test_file: str, kernel: Kernel) -> bool:
         stem = os.path.basename(kernel.file).partition(".")[0]

@@ -21,7 +21,7 @@ def flawed(kind: str) -> Callable[[ReportIndex], Iterator[Cause]]:
     """The check for a kind that the report's flaws hold: one finding for each line."""
 
     def check(index: ReportIndex) -> Iterator[Cause]:
-        for flaws, group in _by_line(index, kind):
+        for flaws, group in by_line(index, kind):
             cases, first = distinct(index.at(group)), flaws[0]
             message = _said(flaws) + (_about_copies(cases) if kind == "unused_parameter" else "")
             prefix = all_have(index, cases) if kind in ("checked_nothing", "child_failed") else ""
@@ -36,7 +36,7 @@ def flawed(kind: str) -> Callable[[ReportIndex], Iterator[Cause]]:
     return check
 
 
-def _by_line(index: ReportIndex, kind: str) -> Iterator[tuple[list[Flaw], Group]]:
+def by_line(index: ReportIndex, kind: str) -> Iterator[tuple[list[Flaw], Group]]:
     report = index.report
     table = {id: flaw for id, flaw in report.flaws.items() if flaw.kind == kind}
     flaws: dict[object, dict[str, Flaw]] = defaultdict(dict)

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from gpurun.audit.report import Guard, Kernel, Report
-from gpurun.base.words import counted, first_line, shortened
+from gpurun.base.words import counted, first_line, listed, shortened
 from gpurun.reports import kernel_table, tables, text, undecided
 from gpurun.reports.console import STYLES, Cell
 from gpurun.reports.tables import Grid
@@ -24,6 +24,8 @@ class Overview:
         self._shares, self._undecided = tables.decided_shares(report), undecided.causes(report)
         elsewhere = Counter(case.why for case in report.cases if case.why and case.verdict == "elsewhere")
         self._elsewhere = elsewhere.most_common()
+        simulated = (case for case in report.cases if report.machines[case.machine].simulated)
+        self._dry_runs = Counter(bool(case.cut_short) for case in simulated if case.kernels is not None or case.unseen)
 
     def show_grids(self, out: Printer) -> None:
         grids = self._grids if out.detail.rows > 2 else self._grids[:1]
@@ -50,6 +52,11 @@ class Overview:
             out.screen.line()
         if self._shares:
             out.screen.prose(f"Decided: {'; '.join(f'{share} on {names}' for names, share in self._shares.items())}.")
+        if self._dry_runs:
+            whole = self._dry_runs[False]
+            out.screen.prose(
+                f"Followed to their end without data: {whole:,} of {counted(self._dry_runs.total(), 'case')}."
+            )
         for cause in out.rows(self._undecided):
             out.screen.prose(cause, style=STYLES["undetermined"])
         out.more(self._undecided, indent=2)
@@ -125,6 +132,11 @@ class Overview:
         if shown := out.rows(rows):
             out.screen.table(["kernel", *table.machines, ""], [row(*one) for one in shown], indent=2)
         out.more(rows, indent=2)
+        partly = [kernel for kernel, _ in table.rows if kernel.cases and any((kernel.missed or {}).values())]
+        if partly:
+            named = (f"{one.name} ({counted(sum(map(len, (one.missed or {}).values())), 'line')})" for one in partly)
+            most = len(partly) if out.detail is EVERYTHING else 2
+            out.screen.prose(f"No launch compiled in some lines of {listed(named, most)}.", indent=2)
         if table.untouched:
             out.screen.prose(table.untouched, indent=2, style="dim")
 

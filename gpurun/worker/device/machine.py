@@ -97,6 +97,8 @@ class SimulatedMachine:
         self.triton_backend, self.current = settings.triton_backend, 0
         self.in_case = False  # during a case's set-up or its body
         self.in_body = False
+        self.has_triton = False  # the project has defined a kernel
+        self.compiles = False  # kernels, in a dry run
         self.allocated = False  # the current body has made tensors that only seem to be on the device
 
     @property

@@ -61,6 +61,8 @@ class Programs:
             command = re.split(r"\s\d?>|[|;&]", os.fsdecode(command))[0].replace('"', "").replace("'", "").split()
         first, *arguments = map(os.fsdecode, command or [""])
         program = os.path.basename(first)
+        if self._machine.compiles and program.startswith("ptxas"):
+            return
         is_work = program in _COMPILERS or (self._machine.in_case and _LAUNCHERS.fullmatch(program))
         if is_work and not {"--version", "-V"} & set(arguments):
             use_device()

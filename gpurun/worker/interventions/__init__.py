@@ -3,6 +3,6 @@
 The supervisor imports these too, so each imports the rest of the worker only as it is applied.
 """
 
-from . import drop_kernel, lift, run_after, unchanged, use_configs
+from . import drop_kernel, dry_run, lift, run_after, unchanged, use_configs
 
-__all__ = ["drop_kernel", "lift", "run_after", "unchanged", "use_configs"]  # a worker can read the job of only these
+__all__ = ["drop_kernel", "dry_run", "lift", "run_after", "unchanged", "use_configs"]  # a job can name only these

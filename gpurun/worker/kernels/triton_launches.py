@@ -9,6 +9,7 @@ from ..files import paths
 from ..messages.evidence import TritonKernel
 from ..patches import patching
 from ..source.code import unwrapped
+from . import triton_lines
 
 
 class TritonLaunches:
@@ -16,17 +17,24 @@ class TritonLaunches:
         self.kernels: set[TritonKernel] = set()
         self.to_drop: set[tuple[str, str]] = set()  # by name and file
         self.dropped = False
+        self.compiled: dict[object, tuple[TritonKernel, triton_lines.Lines | None]] = {}  # by specialisation
+        triton_lines.watch()
         patching.wrap("triton.runtime.jit:JITFunction.run", self._run)
         patching.wrap("triton.runtime.interpreter:GridExecutor.__call__", self._interpret)
 
     def _run(self, run: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
+        is_a_launch = not kwargs.get("warmup")
         if self._is_dropped(function, kwargs):
             kwargs["warmup"] = True
-        return run(function, *args, **kwargs)
+        compiled = run(function, *args, **kwargs)
+        if is_a_launch and id(compiled) not in self.compiled:
+            self.compiled[id(compiled)] = identify(function), triton_lines.of(compiled)
+        return compiled
 
     def _interpret(self, run: Callable[..., Any], executor: Any, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
+        self.compiled[identify(executor)] = identify(executor), None
         return None if self._is_dropped(executor, kwargs) else run(executor, *args, **kwargs)
 
     def _is_dropped(self, function: Any, options: dict[str, Any]) -> bool:

@@ -25,10 +25,11 @@ Unseen = Literal[  # why some of a case's launches could not be seen
     "sanitizer",
     "graph",  # it replayed one that it had not built
     "graph_node",  # the driver did not name a kernel that was put into one
+    "in_part",  # a dry run could not follow it to its end
 ]
 # How a case went round its checks. Of several, the first here is the likeliest cause.
 Detour = Literal["except", "return", "continue", "loop", "if", "decorator", "deferred"]
-HIDES_TRITON = ("child", "lost")  # in the others, Triton's own launches are still seen
+HIDES_TRITON = ("child", "lost", "in_part")  # in the others, Triton's own launches are still seen
 # Why a guard is not lifted.
 NO_CHALLENGE = "it is marked no_challenge"
 WAITS = "it waits to be asked for"
@@ -93,19 +94,28 @@ class TritonKernel:
 
 
 @dataclass
+class CompiledLines:
+    """Of one specialisation of a kernel."""
+
+    kernel: TritonKernel
+    lines: dict[str, list[int]] | None  # by file. None if they are not known
+
+
+@dataclass
 class Launches(Evidence):
     names: list[str] = field(default_factory=list)  # of all kernels, demangled and sorted
     triton: list[TritonKernel] = field(default_factory=list)  # those of them that were launched through Triton
     unseen: Unseen | None = None
     dropped: bool = False  # a launch was, on request
     was_in_the_way: bool = False  # the case failed, and may have wanted CUPTI for itself
+    lines: list[CompiledLines] = field(default_factory=list)
 
     def joined(self, other: "Launches") -> "Launches":
         unseen = other.unseen if other.unseen in HIDES_TRITON else self.unseen or other.unseen
         names, triton = sorted({*self.names, *other.names}), sorted({*self.triton, *other.triton})
-        return Launches(
-            names, triton, unseen, self.dropped or other.dropped, self.was_in_the_way or other.was_in_the_way
-        )
+        dropped, was_in_the_way = self.dropped or other.dropped, self.was_in_the_way or other.was_in_the_way
+        lines = [*self.lines, *(one for one in other.lines if one not in self.lines)]
+        return Launches(names, triton, unseen, dropped, was_in_the_way, lines)
 
 
 @dataclass
@@ -140,6 +150,17 @@ class CudaTrouble(Evidence):
 
     def joined(self, other: "CudaTrouble") -> "CudaTrouble":
         return CudaTrouble(self.poisoned or other.poisoned, self.out_of_memory or other.out_of_memory)
+
+
+@dataclass
+class GpuMemory(Evidence):
+    """In torch's allocator, on the device that had the most."""
+
+    peak_gb: float
+    kept_gb: float = 0.0  # that its worker still holds
+
+    def joined(self, other: "GpuMemory") -> "GpuMemory":
+        return GpuMemory(max(self.peak_gb, other.peak_gb), max(self.kept_gb, other.kept_gb))
 
 
 @dataclass

@@ -102,6 +102,7 @@ class Simulate(Tagged):
     lacking: dict[str, str]  # features to look for in the code that a case reaches, each with its pattern
     triton_backend: str
     returns_are_guards: bool
+    compiles: bool  # dry runs are to follow
 
 
 @dataclass

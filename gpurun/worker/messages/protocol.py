@@ -30,6 +30,7 @@ class RunCases:
     keep_fixtures: bool = False  # the last case is to be repeated, so its wider fixtures stay up
     autotune: Autotune = "off"  # the same in all of one worker's orders
     leave_cupti: bool = False  # to the tests
+    wait: bool = False  # the GPU has no room for the next case yet, so the worker asks again before it starts that
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
-from .evidence import CudaTrouble, GuardTrace, Inputs, Leak, Unchecked
+from .evidence import Evidence, CudaTrouble, GuardTrace, Inputs, Leak, Unchecked
 from .tagged import ByType
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"]
@@ -51,6 +51,11 @@ class Result:
     def poisoned(self) -> bool:
         trouble = self.evidence.find(CudaTrouble)
         return trouble is not None and trouble.poisoned
+
+    @property
+    def ran_out_of_memory(self) -> bool:
+        trouble = self.evidence.find(CudaTrouble)
+        return trouble is not None and trouble.out_of_memory
 
     @property
     def is_worth_repeating(self) -> bool:
@@ -135,6 +140,7 @@ class Facts:
     not_functions: dict[str, str] = field(default_factory=dict)  # [[calls]] targets, and what is wrong
     unimportable: dict[str, str] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)  # that collection has read
+    has_triton: bool = False  # the project has loaded kernels of its own
     has_reporting_hooks: bool = False
     coverage: bool = False
     coverage_options: str = ""  # suites that have the same share one report
@@ -147,3 +153,14 @@ class Facts:
 class Coverage:
     text: str
     shortfall: str | None
+
+
+@dataclass
+class Followed(Evidence):
+    """What came of a dry run."""
+
+    flaw: Flaw | None = None  # that would end the case on the real GPU
+    cut_short: str | None = None  # why it was followed only in part
+    traceback: str | None = None  # of what ended it
+    shared_memory: dict[str, int] = field(default_factory=dict)  # the most that each kernel needed, by file and name
+    peak_gb: float = 0.0

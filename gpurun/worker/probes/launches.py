@@ -9,7 +9,7 @@ import pytest
 from ..kernels import symbols
 from ..kernels.cupti import DriverLaunches
 from ..kernels.triton_launches import TritonLaunches
-from ..messages.evidence import Launches, Unseen
+from ..messages.evidence import CompiledLines, Launches, Unseen
 from ..messages.job import Job, Sanitize
 from ..messages.protocol import RunCases
 from ..messages.results import Result
@@ -67,6 +67,7 @@ class LaunchProbe(Probe):
         launched, driver.symbols, kernels, triton.kernels = driver.symbols, set(), triton.kernels, set()
         names = {*map(symbols.readable, list(launched)), *(kernel.name for kernel in kernels)}
         taken = Launches(sorted(names), sorted(kernels), self._unseen(), driver.dropped or triton.dropped)
+        taken.lines, triton.compiled = [CompiledLines(*pair) for pair in list(triton.compiled.values())], {}
         self._children, self._had_a_child, driver.unseen = children.started, children.any_alive(), None
         return taken
 

@@ -31,7 +31,9 @@ class _Settled(dict[str, Any]):
 class TuningProbe(Probe):
     """Only the timing is replaced, so a library's pruning, its subclasses and the autotuner's cache work as usual."""
 
-    def __init__(self) -> None:
+    def __init__(self, mode: Autotune | None = None) -> None:
+        """Without a mode, it takes that of the supervisor's order."""
+        self._given = mode
         self._mode: Autotune = "off"
         self.wanted: dict[str, str] = {}  # a config for each kernel
         self._seen = Tuning()
@@ -40,7 +42,7 @@ class TuningProbe(Probe):
         patching.wrap(f"{_AUTOTUNER}.check_disk_cache", self._check_disk_cache)
 
     def begin(self, job: Job, order: RunCases) -> None:
-        self._mode = order.autotune
+        self._mode = self._given or order.autotune
         if self._mode == "all":
             patching.wrap(f"{_AUTOTUNER}.run", self._run)
 
@@ -72,8 +74,8 @@ class TuningProbe(Probe):
             key, tuned = self._record_of(tuner)
             _add(tuned.offered, config)
             if self.wanted.get(key) == _spelled(config):
-                return _WANTED if _fits(tuner, config, args, meta) else _PASSED_OVER
-        if not isinstance(tuner.nargs, _Settled) and _fits(tuner, config, args, meta):
+                return _WANTED if fits(tuner, config, args, meta) else _PASSED_OVER
+        if not isinstance(tuner.nargs, _Settled) and fits(tuner, config, args, meta):
             tuner.nargs = _Settled(tuner.nargs)
             return _FIRST
         return _PASSED_OVER
@@ -97,7 +99,7 @@ class TuningProbe(Probe):
         return key, self._seen.kernels.setdefault(key, TunedKernel(kernel.name, kernel.file, line))
 
 
-def _fits(tuner: Any, config: Any, args: tuple[Any, ...], meta: dict[str, Any]) -> bool:
+def fits(tuner: Any, config: Any, args: tuple[Any, ...], meta: dict[str, Any]) -> bool:
     """Compiles and loads the kernel, and does not launch it."""
     __tracebackhide__ = True
     settings = {**meta, **config.all_kwargs()}

@@ -39,6 +39,7 @@ from ..probes.cuda_state import CudaProbe
 from ..probes.inputs import InputProbe
 from ..probes.launches import LaunchProbe
 from ..probes.leaks import LeakProbe
+from ..probes.memory import MemoryProbe
 from ..probes.recording import Recorder
 from ..probes.sanitizer import SanitizerProbe
 from ..probes.tuning import TuningProbe
@@ -75,8 +76,9 @@ class WorkerSession:
         if simulate := job.settings.find(Simulate):
             from ..simulation import plugin, skips
 
-            self._plugins.append(simulation := plugin.Simulation(simulate, job.folder))
-            self.observer.probes.append(simulation)
+            self.simulation = plugin.Simulation(simulate, job.folder)
+            self._plugins.append(self.simulation)
+            self.observer.probes.append(self.simulation)
             self.collection.examine_error = skips.of_collection
         else:
             self.tuning = TuningProbe()
@@ -86,6 +88,7 @@ class WorkerSession:
                 self.tuning,
                 self.checks,
                 ChildErrorProbe(link),
+                MemoryProbe(),
             ]
             self.observer.probes.append(InputProbe())
             if job.role == "template":

@@ -16,7 +16,7 @@ from ..files import paths
 from ..guards import declared, trace
 from ..messages.evidence import GuardTrace, Simulated
 from ..messages.job import Simulate
-from ..messages.results import Result, clipped
+from ..messages.results import Facts, Result, clipped
 from ..messages.tagged import ByType
 from ..patches import pytest_compat
 from ..probes.probe import Probe
@@ -34,7 +34,7 @@ _OF_THE_DEVICE = re.compile(r"\b(meta|cuda|gpu)\b", re.IGNORECASE)
 class Simulation(Probe):
     def __init__(self, settings: Simulate, folder: str) -> None:
         self._settings = settings
-        self._machine = machine = SimulatedMachine(settings)
+        self.machine = machine = SimulatedMachine(settings)
         self._search = InstructionSearch(machine.gpus[0], settings.lacking) if settings.lacking else None
         self._outlooks: dict[object, Outlook] = {}
         self._by_mark: dict[int, tuple[pytest.Mark, GuardTrace, Simulated]] = {}
@@ -48,6 +48,8 @@ class Simulation(Probe):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self) -> None:
+        if self._settings.compiles and (obstacle := adapters.triton.why_it_cannot_compile()):
+            raise pytest.UsageError(f"--compile {obstacle}")
         try:
             adapters.install_the_projects(self._settings.adapters, self._settings.machine)
         except LookupError as error:
@@ -56,6 +58,9 @@ class Simulation(Probe):
     def pytest_collection_finish(self) -> None:
         """GPU suites collect garbage after each case, which with torch loaded takes longer than all the rest."""
         gc.freeze()
+
+    def collected(self, facts: Facts) -> None:
+        facts.has_triton = self.machine.has_triton
 
     # Without starting the case
 
@@ -97,7 +102,7 @@ class Simulation(Probe):
 
     def start(self, item: pytest.Item) -> None:
         self._seen = self._first_skip = self._watch = None
-        self._machine.in_case, self._machine.allocated = True, False
+        self.machine.in_case, self.machine.allocated = True, False
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any]:
@@ -125,12 +130,12 @@ class Simulation(Probe):
         if outlook.site:
             last = outlook.last_statement(getattr(item, "funcargs", {}), pytest_compat.direct_parameters(item))
             self._watch = BodyWatch(outlook.site.code, syntax.span(last)[-1] if last else 0, outlook.returns)
-        self._machine.in_body = True
+        self.machine.in_body = True
         try:
             with self._watch.watching() if self._watch else contextlib.nullcontext():
                 yield
         finally:
-            self._machine.in_body = False
+            self.machine.in_body = False
 
     def reported(self, item: pytest.Item, report: pytest.TestReport, error: BaseException | None) -> None:
         if error is None or report.when == "teardown" or (self._seen and self._seen.doubt):
@@ -152,7 +157,7 @@ class Simulation(Probe):
         return _stopped_short(guard, error) if guard else Simulated(stopped_at=str(stack[-1]) if stack else None)
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Simulated:
-        self._machine.in_case = False
+        self.machine.in_case = False
         if result.guard and self._first_skip:
             return self._first_skip
         if result.guard or not result.began or (self._seen and self._seen.doubt):
@@ -164,7 +169,7 @@ class Simulation(Probe):
         if (site := self._watch and self._watch.returned_at) and (seen := skips.of_stack([site])).asks_device:
             seen.early_return = trace.at(site, "The test returns before any check.", "statement")
             return seen
-        if self._machine.allocated and (guard := next(filter(_follows_an_error, self._outlook(item).guards), None)):
+        if self.machine.allocated and (guard := next(filter(_follows_an_error, self._outlook(item).guards), None)):
             return Simulated(f"the guard at {guard} follows an error, which only the device could give", "stopped")
         return self._would_run(item, self._seen.stopped_at if self._seen else None)
 

@@ -4,6 +4,7 @@ The source shows which lines could have had a part. `influences` knows what was 
 """
 
 import ast
+import builtins
 import inspect
 import os
 import re
@@ -195,7 +196,7 @@ class _Trace:
         top, in_framework = _top(site, names), names["__name__"].partition(".")[0] in code.FRAMEWORKS
         if in_framework and "test" not in names["__name__"]:
             return
-        if name not in names and "__getattr__" in names:
+        if name not in names and "__getattr__" in names and not hasattr(builtins, name):
             yield from self._of_computed(names, name, depth)
         for binding in _bindings(path, name):
             if _assigns_global(syntax.trail_at(path, binding.lineno), name):
