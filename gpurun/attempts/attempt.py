@@ -19,7 +19,7 @@ class Attempt(msgspec.Struct, gc=False, omit_defaults=True):
     turn: int = 1  # of the suite's `repeat`
     tagged_change: ByType | None = None
     key: str = ""  # of the item that ran, where the case stands for a whole file
-    crowded: bool = False  # other workers ran beside its own
+    company: int = 0  # the most other workers that have run beside its own
     forked: bool = False  # its worker was forked after collection
     worker: int = 0  # its number in the run, and how many attempts it had made before this one
     position: int = 0

@@ -1,4 +1,4 @@
-"""How long cases took in an earlier run."""
+"""How long cases took in an earlier run, and how much GPU memory."""
 
 import hashlib
 import statistics
@@ -21,6 +21,7 @@ class Timings:
     file: str
     by_nodeid: dict[str, Time] = field(default_factory=dict)
     by_id: dict[str, dict[str, Time]] = field(default_factory=dict)  # for each architecture, if a report gave them
+    peaks: dict[str, float] = field(default_factory=dict)  # GB by node id. They have no part in cutting shards
 
     def __bool__(self) -> bool:
         return bool(self.by_nodeid)

@@ -1,4 +1,4 @@
-"""What a run leaves in its folder for the next: the journal, durations, and what made it red."""
+"""What a run leaves in its folder for the next: the journal, the cases' durations and peaks, and what made it red."""
 
 import contextlib
 import fcntl
@@ -21,7 +21,7 @@ from gpurun.run.journal import Journal, JournalLine, as_lines
 T = TypeVar("T")
 _SHARED_FORMAT = -1  # of what is left of a journal that two runs have used
 _WORTH_REMEMBERING = 0.02
-_NAMES = ("journal", "snapshot.json", "durations.json", "red.json", "last-report.json")
+_NAMES = ("journal", "snapshot.json", "durations.json", "peaks.json", "red.json", "last-report.json")
 _SUPERSEDED, _SHARED, _LOCK = "journal.superseded", "journal.shared", "lock"
 
 
@@ -112,6 +112,14 @@ class State:
             merged = self.durations() | {id: round(seconds, 2) for id, seconds in durations.items()}
             long = {id: seconds for id, seconds in merged.items() if seconds >= _WORTH_REMEMBERING}
             self._save("durations.json", msgspec.json.encode(long))
+
+    def peaks(self) -> dict[str, float]:
+        """The GB of GPU memory that cases needed."""
+        return self._load("peaks.json", dict[str, float]) or {}
+
+    def save_peaks(self, peaks: Mapping[str, float]) -> None:
+        if peaks:
+            self._save("peaks.json", msgspec.json.encode({**self.peaks(), **peaks}))
 
     def red(self) -> Wanted:
         return self._load("red.json", Wanted) or Wanted()

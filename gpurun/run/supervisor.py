@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpurun.attempts.attempt import own
@@ -27,6 +27,8 @@ from gpurun.run.state import Snapshot, State
 from gpurun.schedule.retry_limit import FEWEST_CASES
 from gpurun.schedule.scheduler import Scheduler
 from gpurun.trials.table import TRIALS, Trial
+from gpurun.worker.messages.evidence import GpuMemory
+from gpurun.worker.messages.results import FAILURES
 
 _log = logging.getLogger(__name__)
 
@@ -110,9 +112,9 @@ class Supervisor:
             times = timings.of((task.case for task in tasks), self.machine.label)
             durations |= {task.case.id: time.seconds for task, time in zip(tasks, times, strict=True)}
         allowed = (self.asked.maxfail or math.inf) - failed
-        scheduler = Scheduler(
-            tasks, self.machine, pool.command.jobs, durations, allowed, resumed_workers + 1, pool.command.taken, earlier
-        )
+        jobs, taken, first_worker = pool.command.jobs, pool.command.taken, resumed_workers + 1
+        peaks = self._known_peaks(tasks)
+        scheduler = Scheduler(tasks, self.machine, jobs, durations, allowed, first_worker, taken, earlier, peaks)
         await self._drive(scheduler, pool)
         self.seen.halted = scheduler.halted
         if scheduler.stopped_retrying:
@@ -132,7 +134,21 @@ class Supervisor:
         problems = len(self.seen.problems)
         while len(self.seen.problems) == problems and (tasks := trial.due(self.seen)):
             self._begin(trial.title, len({task.case.id for task in tasks}))
-            await self._drive(Scheduler(tasks, self.machine, pool.command.jobs, taken=pool.command.taken), pool)
+            jobs, taken, peaks = pool.command.jobs, pool.command.taken, self._known_peaks(tasks)
+            await self._drive(Scheduler(tasks, self.machine, jobs, taken=taken, peaks=peaks), pool)
+
+    def _known_peaks(self, tasks: Sequence[Task]) -> dict[str, float]:
+        """By id: this run's, or else the last one's, or else those of --timings."""
+        given = timings.peaks if (timings := self.asked.selection.timings) is not None else {}
+        peaks = {task.case.id: given[task.case.nodeid] for task in tasks if task.case.nodeid in given}
+        return peaks | (self.state.peaks() if self.state else {}) | self._measured_peaks(task.case.id for task in tasks)
+
+    def _measured_peaks(self, ids: Iterable[str]) -> dict[str, float]:
+        """Where some use the GPU, those that do not get 0, or they would count as their function's largest."""
+        results = {id: result for id in ids if not self.machine.simulated and (result := self.seen.result(id))}
+        peaks = {id: memory.peak_gb for id, result in results.items() if (memory := result.evidence.find(GpuMemory))}
+        ended = (id for id, result in results.items() if result.outcome not in (*FAILURES, "not_run"))
+        return dict.fromkeys(ended, 0.0) | peaks if any(peaks.values()) else peaks
 
     async def _drive(self, scheduler: Scheduler, pool: WorkerPool) -> None:
         try:
@@ -144,12 +160,14 @@ class Supervisor:
     def wrap_up(self, pool: WorkerPool) -> None:
         seen = self.seen
         seen.interrupted, seen.unclean = pool.transport.interrupted, pool.unclean
-        if count := sum(one.reason == "alone" and one.is_own for made in seen.attempts.values() for one in made):
-            seen.notes.append(f"Out of memory beside others, and run again alone: {counted(count, 'case')}.")
+        for reason, how in (("fewer", "beside fewer"), ("alone", "alone")):
+            if count := sum(any(one.reason == reason for one in made) for made in seen.attempts.values()):
+                seen.notes.append(f"Out of memory beside others, and run again {how}: {counted(count, 'case')}.")
         for obstacle in dict.fromkeys(() if self.machine.simulated else pool.obstacles.values()):
             seen.notes.append(f"Each worker collected for itself, because {obstacle}.")
         if self.state:
             self.state.journal.close()
             self.state.save_durations({id: result.duration for id in seen.attempts if (result := seen.result(id))})
+            self.state.save_peaks(self._measured_peaks(seen.attempts))
             if self.state.trouble:
                 seen.notes.append(f"{self.state.trouble} --resume and --last-failed will not know this run.")

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 
 from gpurun.attempts.attempt import Attempt
 from gpurun.attempts.tasks import Task
+from gpurun.schedule.memory import Claim, MemoryBudget
 from gpurun.schedule.messages import KillWorker
 from gpurun.schedule.placement import Lease
-from gpurun.schedule.queues import WorkQueue
+from gpurun.schedule.queues import BATCH_SECONDS, WorkQueue
+from gpurun.worker.messages.protocol import RunCases, Stop
 from gpurun.worker.messages.results import PASSES, Result
 
 _GRACE_SECONDS = 10
@@ -39,6 +41,7 @@ class Assignment:
     worker: int
     queue: WorkQueue
     lease: Lease
+    claim: Claim
     stage: Stage = Stage.STARTING
     ranks: int | None = None  # None without a launcher
     forked: bool = False
@@ -62,7 +65,14 @@ class Assignment:
         return self.attempts > 0 and not self.running
 
     @property
+    def is_held_back(self) -> bool:
+        """It has asked to start its next case, and gets no answer until the GPU has room."""
+        return self.stage is Stage.WORKING and len(self.asking) == self.size
+
+    @property
     def deadline(self) -> float:
+        if self.is_held_back:
+            return math.inf
         if running := self.running:
             return min(running.since + running.task.timeout, running.stranded_after)
         return self.heard + max(self.queue.variant.suite.usual_timeout, _SHORTEST_SILENCE)
@@ -77,6 +87,40 @@ class Assignment:
             return False
         return all(result.is_worth_repeating for result in running.results.values())
 
+    def next_order(self, budget: MemoryBudget) -> RunCases | Stop | None:
+        """None while it has to wait."""
+        claim, batch = self.claim, list[Task]()
+        if claim.waits and self.sent:
+            claim.waits = bool(self.running) or claim.share > budget.room(claim)
+            if claim.waits and not self.running:
+                return None
+        else:
+            budget.line_up(claim, self.running.task if self.running else None)
+            room = budget.room(claim)
+            batch = [] if self.expects_a_repeat else self._next_batch(budget, room)
+            self.sent += batch
+            claim.share = max((budget.share(claim, task) for task in self.sent), default=0.0)
+            claim.waits = claim.share > room
+        if not (self.sent or self.expects_a_repeat):
+            return Stop()
+        keep = bool(batch) and batch[-1].keeps_fixtures
+        untraced = any(task.reason == "untraced" for task in batch[:1])
+        keys = [task.key for task in batch]
+        return RunCases(keys, 1.5 * BATCH_SECONDS, keep, self.queue.autotune, untraced, claim.waits)
+
+    def _next_batch(self, budget: MemoryBudget, room: float) -> list[Task]:
+        def fits(task: Task) -> bool:
+            return budget.share(self.claim, task) <= room
+
+        if self.ranks and self.sent:  # ranks go one case at a time, in step
+            return []
+        if self.reserved:
+            return [self.reserved.pop()]
+        if budget.has_a_queue(self.claim):  # one worker in line is enough to keep the large cases going
+            self.queue.turn_to(self.worker, fits)
+        batch = self.queue.take(self.worker, 1) if self.ranks else self.queue.take(self.worker, fits=fits)
+        return batch if batch or not self.added else [self.added.popleft()]
+
     def note_result(self, rank: int, result: Result, now: float) -> None:
         assert self.running
         running = self.running
@@ -88,12 +132,10 @@ class Assignment:
     def conclude(self, task: Task, result: Result) -> Attempt:
         """Ends the running task."""
         made = task.attempt(result)
-        made.crowded, made.forked, made.worker, made.position = (
-            self.lease.crowded,
-            self.forked,
-            self.worker,
-            self.attempts,
-        )
+        made.company, made.forked = self.lease.company, self.forked
+        made.worker, made.position = self.worker, self.attempts
+        if not self.sent:
+            self.claim.share = 0.0
         self.running, self.attempts = None, self.attempts + 1
         return made
 
@@ -102,4 +144,6 @@ class Assignment:
         tasks = [self.sent.pop() for _ in range(len(self.sent) if count is None else count)][::-1]
         if count is None:
             tasks, self.reserved, self.added = [*self.reserved, *tasks, *self.added], [], deque()
+            if self.claim.waits:
+                self.claim.share, self.claim.waits = 0.0, False
         return tasks

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from gpurun.attempts.attempt import Attempt
 from gpurun.attempts.tasks import Task
-from gpurun.worker.messages.evidence import CudaTrouble, Launches
+from gpurun.worker.messages.evidence import Launches
 from gpurun.worker.messages.results import FAILURES
 
-Where = Literal["same worker", "alone", "unforked", "new worker"]
+Where = Literal["same worker", "fewer", "alone", "unforked", "new worker"]
 
+_RERUNS_BESIDE_FEWER = 2
 _BAD_FORK = re.compile(
     r"(?!Assert|Failed).*(re-initialize CUDA in forked|cudaErrorInitializationError|CUDA error: initialization error)"
 )
@@ -47,10 +48,13 @@ def _with_cupti_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp |
     return FollowUp(replace(task, reason="untraced"), "new worker") if is_due else None
 
 
-def _with_the_gpu_to_itself(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
+def _with_more_memory(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
     last = attempts[-1]
-    trouble = last.result.evidence.find(CudaTrouble) if last.crowded and last.result else None
-    return FollowUp(replace(task, reason="alone"), "alone") if trouble and trouble.out_of_memory else None
+    if not (last.company and last.result and last.result.ran_out_of_memory):
+        return None
+    reruns = sum(one.result.ran_out_of_memory for one in attempts[:-1] if one.result)
+    where: Where = "fewer" if last.company > 1 and reruns < _RERUNS_BESIDE_FEWER else "alone"
+    return FollowUp(replace(task, reason=where), where)
 
 
 def _next_turn(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
@@ -70,7 +74,7 @@ def _retry(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
 _IN_ORDER: Sequence[Callable[[Task, Sequence[Attempt]], FollowUp | None]] = (
     _in_a_fresh_process,
     _with_cupti_to_itself,
-    _with_the_gpu_to_itself,
+    _with_more_memory,
     _next_turn,
     _retry,
 )

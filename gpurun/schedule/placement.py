@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.plan.variants import usable
 
-_CONTEXT_GB = 1.0  # that a process needs before it has allocated anything
+CONTEXT_GB = 1.0  # that a process needs before it has allocated anything
 Taken = Mapping[Gpu, float]  # the GB that others hold
 
 
@@ -26,7 +26,7 @@ class Need:
 class Lease:
     need: Need
     devices: tuple[Gpu, ...]
-    crowded: bool = False  # other workers have run beside this one
+    company: int = 0  # the most other workers that have run beside this one
 
 
 def free_gb(gpu: Gpu, taken: Taken) -> float:
@@ -41,7 +41,7 @@ def wanted(machine: Machine, need: Need) -> list[Gpu]:
 
 
 def with_room(machine: Machine, need: Need, taken: Taken) -> list[Gpu]:
-    least = need.memory_gb or _CONTEXT_GB
+    least = need.memory_gb or CONTEXT_GB
     return [gpu for gpu in wanted(machine, need) if (free_gb(gpu, taken) if gpu in taken else math.inf) >= least]
 
 
@@ -75,7 +75,7 @@ class DevicePool:
     def take(self, lease: Lease) -> None:
         self.leases.append(lease)
         for other in self.leases:
-            other.crowded |= len(self.leases) > 1
+            other.company = max(other.company, len(self.leases) - 1)
 
     def give_back(self, lease: Lease) -> None:
         self.leases.remove(lease)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field
 
 from gpurun.attempts.tasks import Task
+from gpurun.base.words import counted
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Variant
 from gpurun.schedule.placement import Need
@@ -12,8 +13,13 @@ from gpurun.worker.messages.results import Result
 
 BATCH_SECONDS = 0.2
 _LARGEST_BATCH = 500
-_LONG_SECONDS = 0.25
+LONG_SECONDS = 0.25
 _OVERHEAD_SECONDS = 2e-4  # of a case, outside its own phases
+Fits = Callable[[Task], bool]  # the memory that is free on the GPU
+
+
+def _anything(task: Task) -> bool:
+    return True
 
 
 @dataclass
@@ -79,8 +85,11 @@ class WorkQueue:
         self._held[worker] = chunk
         return chunk.tasks[0]
 
-    def take(self, worker: int, most: int = _LARGEST_BATCH) -> list[Task]:
-        """The next batch: enough to hide the round trip, and too little to leave others idle."""
+    def take(self, worker: int, most: int = _LARGEST_BATCH, fits: Fits = _anything) -> list[Task]:
+        """The next batch: enough to hide the round trip, and too little to leave others idle.
+
+        A task that does not fit is a batch by itself.
+        """
         self._working.add(worker)
         if not self._held[worker].tasks and not self._single:
             self._held[worker] = self._next_chunk(newcomer=False) or self._held[worker]
@@ -88,10 +97,22 @@ class WorkQueue:
         size = min(BATCH_SECONDS / (pace.seconds + _OVERHEAD_SECONDS), 2 * pace.cases)
         if self.need.jobs > 1:
             size = min(size, len(tasks) / 4)
-        batch: list[Task] = []
-        while tasks and len(batch) < min(max(int(size), 1), most) and not (batch and batch[-1].keeps_fixtures):
+        batch = [tasks.popleft()] if tasks else []
+        size = min(int(size), most) if batch and fits(batch[0]) else 1
+        while tasks and len(batch) < size and not batch[-1].keeps_fixtures and fits(tasks[0]):
             batch.append(tasks.popleft())
         return batch
+
+    def turn_to(self, worker: int, fits: Fits) -> None:
+        """Gives the worker other work if its next task does not fit, and if that costs no fixture."""
+        own = self._held[worker]
+        is_tied = not own.divisible or (own.shares_fixtures and own.pace.cases)
+        if self._single or (own.tasks and (is_tied or fits(own.tasks[0]))):
+            return
+        if other := self._next_chunk(newcomer=False, fits=fits):
+            self._held[worker] = other
+            if own.tasks:
+                self._free.appendleft(own)
 
     def put_back(self, worker: int, tasks: Sequence[Task]) -> None:
         self._held[worker].tasks.extendleft(reversed(tasks))
@@ -106,10 +127,18 @@ class WorkQueue:
         if (chunk := self._held.pop(worker)).tasks:
             self._free.appendleft(chunk)
 
-    def _next_chunk(self, *, newcomer: bool) -> Chunk | None:
-        if self._free:
-            return self._free.popleft()
+    def why_no_worker(self, *, had_room: bool) -> str:
+        cause = f": the last one {self.failed_starts[-1]}" if self.failed_starts else "."
+        if not had_room:
+            cause = ", because other processes left too little GPU memory. `memory_wait` can wait longer."
+        return f"{counted(len(list(self.pending())), 'case')} of {self.variant} found no worker{cause}"
+
+    def _next_chunk(self, *, newcomer: bool, fits: Fits = _anything) -> Chunk | None:
+        if free := next((chunk for chunk in self._free if fits(chunk.tasks[0])), None):
+            self._free.remove(free)
+            return free
         chunks = [chunk for worker, chunk in self._held.items() if self._is_worth_dividing(worker, newcomer)]
+        chunks = [chunk for chunk in chunks if fits(chunk.tasks[len(chunk.tasks) // 2])]
         if not chunks or self._single:
             return None
         longest = max(chunks, key=self._seconds_left)
@@ -124,7 +153,7 @@ class WorkQueue:
             return False
         if not chunk.shares_fixtures or not self._pace.cases:
             return True
-        return self._seconds_left(chunk) > self._pace_of(chunk).setup + _LONG_SECONDS
+        return self._seconds_left(chunk) > self._pace_of(chunk).setup + LONG_SECONDS
 
     def _seconds_left(self, chunk: Chunk) -> float:
         return len(chunk.tasks) * (self._pace_of(chunk).seconds + _OVERHEAD_SECONDS)
@@ -147,7 +176,7 @@ def make_queues(tasks: Iterable[Task], jobs: Callable[[Suite], int], durations: 
     queues = []
     for (variant, gpus, exclusive, isolated, single, shared, _), group in groups.items():
         need = Need(1 if exclusive else jobs(variant.suite), gpus, variant.suite.memory_gb)
-        in_order = need.jobs == 1 or isolated or single or shared
+        in_order = need.jobs == 1 or isolated or single or (shared and not group[0].case.item)
         chunks = [Chunk(deque(group), divisible=False)] if in_order else _divide(group, durations)
         queues.append(WorkQueue(group[0], need, isolated, chunks, single=single))
     return queues
@@ -157,7 +186,7 @@ def _divide(tasks: Iterable[Task], durations: Mapping[str, float]) -> list[Chunk
     """Keeps together what shares a fixture or a file, and puts first what took longest last time."""
     groups: dict[Hashable, Chunk] = {}
     for task in tasks:
-        item, long = task.case.item, durations.get(task.case.id, 0) >= _LONG_SECONDS
+        item, long = task.case.item, durations.get(task.case.id, 0) >= LONG_SECONDS
         assert item
         key = (item.bound,) if item.bound else item.fixtures or (task if long else task.case.path)
         if key not in groups:

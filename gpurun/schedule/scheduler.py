@@ -19,6 +19,7 @@ from gpurun.plan import waives
 from gpurun.plan.variants import Variant
 from gpurun.schedule import follow_ups, ranks
 from gpurun.schedule.assignment import Assignment, RunningTask, Stage
+from gpurun.schedule.memory import MemoryBudget
 from gpurun.schedule.messages import (
     Action,
     CancelStart,
@@ -42,7 +43,7 @@ from gpurun.schedule.messages import (
     WorkerSaid,
 )
 from gpurun.schedule.placement import DevicePool, Need, Taken
-from gpurun.schedule.queues import BATCH_SECONDS, WorkQueue, make_queues
+from gpurun.schedule.queues import WorkQueue, make_queues
 from gpurun.schedule.retry_limit import RetryLimit
 from gpurun.worker.messages.protocol import Began, Finished, RunCases, Started, Stop, Want
 from gpurun.worker.messages.results import FAILURES, Found, Result
@@ -61,9 +62,11 @@ class Scheduler:
         first_worker: int = 1,
         taken: Taken | None = None,
         earlier: Mapping[str, list[Attempt]] | None = None,
+        peaks: Mapping[str, float] | None = None,
     ) -> None:
         """`earlier` has the attempts that the last run made of cases which it had yet to retry."""
-        self._queues = make_queues(tasks, jobs, durations or {})
+        self._budget = MemoryBudget(machine, taken or {}, tasks, peaks or {})
+        self._queues = make_queues(tasks, jobs, self._budget.weigh(tasks, durations or {}, jobs))
         self._jobs, self._devices = jobs, DevicePool(machine, taken)
         self._workers: dict[int, Assignment] = {}
         self._numbers = itertools.count(first_worker)
@@ -107,6 +110,8 @@ class Scheduler:
                 self._on_tick()
             case Interrupt():
                 self._close(interrupted=True)
+        if not self.is_done and not (isinstance(event, WorkerSaid) and isinstance(event.message, Started | Began)):
+            self._answer_those_held_back()
         if self._changed and not self.is_done:
             self._start_workers()
             if not self._workers:
@@ -139,9 +144,9 @@ class Scheduler:
         if not (first := queue.join(worker := next(self._numbers))):
             return False
         self._devices.take(lease)
-        self._workers[worker] = Assignment(worker, queue, lease)
+        self._workers[worker] = Assignment(worker, queue, lease, self._budget.join(lease.devices))
         devices = None if queue.need.gpus is None else lease.devices
-        file = first.case.path if first.change else None
+        file = first.case.path if first.change and not (first.change.shares_process and first.case.item) else None
         self._actions.append(StartWorker(worker, queue.variant, devices, queue.isolated, first.change, file))
         return True
 
@@ -149,7 +154,6 @@ class Scheduler:
         assignment.stage, assignment.heard = Stage.WORKING, self._now
         assignment.ranks, assignment.forked = ready.ranks, ready.forked
         self._answer(assignment)
-        self._dismiss_if_idle(assignment)
         self._changed = True
 
     def _on_tick(self) -> None:
@@ -189,6 +193,7 @@ class Scheduler:
         self._put_back(assignment, assignment.take_back())
         assignment.queue.leave(assignment.worker)
         self._devices.give_back(assignment.lease)
+        self._budget.leave(assignment.claim)
         self._changed = True
 
     # What a worker says
@@ -223,32 +228,23 @@ class Scheduler:
         self._dismiss_if_idle(assignment)
 
     def _answer(self, assignment: Assignment) -> None:
-        assignment.asking.clear()
         if assignment.running:  # every rank has come this far
             assignment.running.stranded_after = math.inf
-        batch, carries_on = list[Task](), not (assignment.spent or self.halted)
-        if not carries_on:
+        order: RunCases | Stop | None = Stop()
+        if assignment.spent or self.halted:
             self._put_back(assignment, assignment.take_back())
-        elif not assignment.expects_a_repeat:
-            batch = self._next_batch(assignment)
-            assignment.sent += batch
-        if assignment.sent or (carries_on and assignment.expects_a_repeat):
-            keep = bool(batch) and batch[-1].keeps_fixtures
-            keys = [task.key for task in batch]
-            untraced = any(task.reason == "untraced" for task in batch[:1])
-            order: RunCases | Stop = RunCases(keys, 1.5 * BATCH_SECONDS, keep, assignment.queue.autotune, untraced)
         else:
-            assignment.stopped, order = True, Stop()
-        self._actions.append(Send(assignment.worker, order))
+            order = assignment.next_order(self._budget)
+        if order:
+            assignment.asking.clear()
+            assignment.heard, assignment.stopped = self._now, isinstance(order, Stop)
+            self._actions.append(Send(assignment.worker, order))
+            self._dismiss_if_idle(assignment)
 
-    def _next_batch(self, assignment: Assignment) -> list[Task]:
-        if assignment.ranks and assignment.sent:  # ranks go one case at a time, in step
-            return []
-        if assignment.reserved:
-            return [assignment.reserved.pop()]
-        queue, worker = assignment.queue, assignment.worker
-        batch = queue.take(worker, 1) if assignment.ranks else queue.take(worker)
-        return batch if batch or not assignment.added else [assignment.added.popleft()]
+    def _answer_those_held_back(self) -> None:
+        for assignment in self._workers.values():
+            if assignment.claim.waits and assignment.is_held_back:
+                self._answer(assignment)
 
     def _put_back(self, assignment: Assignment, tasks: Sequence[Task]) -> None:
         assignment.queue.put_back(assignment.worker, tasks)
@@ -274,6 +270,7 @@ class Scheduler:
         result = waives.under_xfail(task.case, ranks.combine(results) if assignment.ranks else results[0])
         assignment.spent |= result.poisoned or (len(results) > 1 and ranks.disagree(results))
         assignment.queue.note(assignment.worker, result)
+        self._budget.note(assignment.claim, task, result)
         attempts = self._record(task, assignment.conclude(task, result))
         follow_up = follow_ups.after(replace(task, retries=0) if self.stopped_retrying else task, attempts)
         self._retry_limit.note([*before, attempts[-1]], is_last=not follow_up)
@@ -306,6 +303,9 @@ class Scheduler:
             self._queues[:0], self._changed = queues, True
             return
         assignment.spent = self._changed = True
+        if follow_up.where == "fewer":  # the budget now claims more for it
+            self._put_back(assignment, [task])
+            return
         alone = follow_up.where == "alone"
         self._actions.append(ReleaseSpares() if alone else StopForking(task.case.variant))
         self._queues += make_queues([task], (lambda _: 1) if alone else self._jobs, {})
@@ -334,17 +334,9 @@ class Scheduler:
                 self._record(task, task.attempt(None))
             self._settle(task)
         if not (interrupted or self.halted):
-            self.problems += (_found_no_worker(one, self._devices.has_room(one.need)) for one in self._queues)
+            self.problems += (one.why_no_worker(had_room=self._devices.has_room(one.need)) for one in self._queues)
         if lacking := [task for task in self._lacking if not task.change]:
             self.problems.append(
                 f"A worker did not collect {counted(len(lacking), 'planned case')}, such as {lacking[0].case.nodeid}."
                 " Case ids must not depend on the process, the time or the devices that are visible."
             )
-
-
-def _found_no_worker(queue: WorkQueue, had_room: bool) -> str:
-    cause = f": the last one {queue.failed_starts[-1]}" if queue.failed_starts else "."
-    cause = (
-        cause if had_room else ", because other processes left too little GPU memory. `memory_wait` can wait longer."
-    )
-    return f"{counted(len(list(queue.pending())), 'case')} of {queue.variant} found no worker{cause}"

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from gpurun.schedule import messages
-from gpurun.worker.messages.evidence import CudaTrouble
+from gpurun.worker.messages.evidence import CudaTrouble, GpuMemory
 from gpurun.worker.messages.protocol import Began, Finished, RunCases, Started, Want
 from gpurun.worker.messages.results import FAILURES, Result
 from gpurun.worker.messages.tagged import ByType
@@ -18,6 +18,8 @@ def result(outcome="passed", *evidence, **fields):
 RESULTS = [
     *[lambda: result(duration=0.001)] * 12,
     lambda: result(duration=0.5),
+    lambda: result("passed", GpuMemory(60)),
+    lambda: result("passed", GpuMemory(30, kept_gb=30)),
     lambda: result("failed"),
     lambda: result("skipped"),
     lambda: result("failed", CudaTrouble(poisoned=True)),
@@ -26,16 +28,17 @@ RESULTS = [
 ]
 
 
-def executor(chance, ranked):
+def executor(chance, ranked, result_of=None):
     """Speaks as the worker's executor does. After a Want, it is sent the answer."""
-    queue, stopping = deque(), False
+    queue, stopping, must_wait = deque(), False, False
 
     def accept(order):
-        nonlocal stopping
+        nonlocal stopping, must_wait
         if stopping := not isinstance(order, RunCases):
             queue.clear()
         else:
             queue.extend((key, order.keep_fixtures and key == order.keys[-1]) for key in order.keys)
+            must_wait = order.wait
 
     def ask(keep=0, so_far=None):
         if not stopping:
@@ -44,10 +47,13 @@ def executor(chance, ranked):
 
     accept((yield None))
     while queue:
+        if must_wait:
+            yield from ask(keep=len(queue))
+            continue
         key, keeps_fixtures = queue.popleft()
         yield Started(key)
         yield Began()
-        outcome = chance.choice(RESULTS)()
+        outcome = result_of(key) if result_of else chance.choice(RESULTS)()
         chosen = ranked or not (keeps_fixtures and outcome.is_worth_repeating)
         if chosen and (not queue or chance.random() < 0.2):  # or its batch is overdue
             yield from ask(so_far=None if outcome.outcome == "passed" else outcome)

@@ -61,7 +61,8 @@ class Trial:
         self.plain = chance.random() < 0.4
         self.cases = {case.id: case for case in random_cases(chance, plain=self.plain)}
         self.maxfail = chance.choice([math.inf] * 4 + [2])
-        self.scheduler = scheduler(self.cases.values(), failures_allowed=self.maxfail)
+        peaks = {key: chance.choice([0, 1, 30, 50, 200]) for key in self.cases if chance.random() < 0.5}
+        self.scheduler = scheduler(self.cases.values(), failures_allowed=self.maxfail, peaks=peaks)
         self.workers, self.concluded, self.now = {}, {}, 0.0
         self.unsent = set(self.cases)  # cases whose first attempt no worker has in hand
         self.in_hand, self.starts, self.faults = {}, Counter(), Counter()

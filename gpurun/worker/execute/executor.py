@@ -13,6 +13,7 @@ from ..messages.job import Simulate
 from ..messages.protocol import Finished, RunCases, Started, Want
 from ..messages.results import FAILURES, Result
 from ..patches import pytest_compat
+from ..process import torch_memory
 from ..process.link import Link
 from .observer import Observer
 
@@ -38,6 +39,7 @@ class Executor:
         self._turn = _Turn("", keeps_fixtures=False)
         self._deadline = 0.0
         self._stopping = False
+        self._must_wait = False  # for room on the GPU, before the next case
         self._chosen = False  # whether the head of the queue is settled as the next case
         self._kept_for: pytest.Item | None = None  # the case for which wider fixtures are still up
         self._watching_hooks = False
@@ -54,6 +56,9 @@ class Executor:
 
     def _run_the_queue(self) -> None:
         while self._queue:
+            if self._must_wait:
+                self._ask(keep=len(self._queue))
+                continue
             self._turn, self._chosen = self._queue.popleft(), False
             key, item = self._turn.key, self._items.get(self._turn.key)
             self._link.send(Started(key))
@@ -147,6 +152,8 @@ class Executor:
 
     def _ask(self, keep: int, so_far: Result | None = None) -> None:
         if not self._stopping:
+            if self._must_wait:
+                torch_memory.empty_cache()
             returned = [self._queue.pop().key for _ in range(len(self._queue) - keep)]
             self._link.send(Want(returned[::-1], so_far))
             self._accept(self._link.receive())
@@ -154,7 +161,7 @@ class Executor:
     def _accept(self, order: object) -> None:
         if isinstance(order, RunCases):
             self._queue.extend(_Turn(key, order.keep_fixtures and key == order.keys[-1]) for key in order.keys)
-            self._deadline = monotonic() + order.seconds
+            self._deadline, self._must_wait = monotonic() + order.seconds, order.wait
         else:
             self._queue.clear()
             self._stopping = True

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import torch_memory
+
 FOLDER = "The working folder"
 _PLAIN = (str, int, float, bool, type(None))
 # The getters behind these, since torch's public ones may warn, or initialise CUDA.
@@ -60,9 +62,7 @@ def read() -> dict[str, object]:
 def gpu_memory() -> int:
     """The bytes that torch's tensors hold."""
     with contextlib.suppress(Exception):
-        if (torch := _imported("torch")) and torch.cuda.is_initialized():
-            stats = map(torch.cuda.memory_stats_as_nested_dict, range(torch.cuda.device_count()))
-            return sum(one["allocated_bytes"]["all"]["current"] for one in stats if one)
+        return sum(device["allocated_bytes"]["all"]["current"] for device in torch_memory.statistics())
     return 0
 
 
