@@ -117,8 +117,10 @@ def test_cases_that_do_not_fit_together_take_turns_in_the_next_run_and_pools_are
 
 def test_a_dry_runs_report_gives_peaks_and_no_times(project):
     project.write("test_it.py", LARGE)
-    report = project.run("simulate matrix.toml --as H100").report
-    report["cases"][0] |= {"peak_gb": 50, "duration": 9}
+    report = project.run("matrix.toml --state-dir elsewhere").report
+    report["machines"][0]["simulated"] = True
+    for case in report["cases"][1:]:
+        del case["peak_gb"]
     project.write("dry.json", json.dumps(report))
     assert "has no timings" not in project.run("matrix.toml -j3 --timings dry.json").expect(0, ran=3).output
     assert took_turns(project)
