@@ -15,6 +15,7 @@ from gpurun.reports import (
     kernel_table,
     manual,
     page_data,
+    page_kernels,
     tables,
     text,
     times,
@@ -44,8 +45,9 @@ def render(report: Report) -> bytes:
     environment.globals |= {"report": report, "text": text, "tables": tables, "triage": triage, "manual": manual}
     environment.globals |= {"groups": groups, "most_of_a_kind": _MOST_OF_A_KIND, "most_rows": _MOST_ROWS}
     environment.filters |= {"assignments": assignments, "counted": counted, "first_line": first_line}
-    environment.filters |= {"number": "{:,}".format, "split_at_code": _IN_BACKTICKS.split}
+    environment.filters |= {"number": "{:,}".format, "split_at_code": _IN_BACKTICKS.split, "kib": page_kernels.kib}
     script = "\n".join((_PAGE / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    launched = "would launch" if all(machine.simulated for machine in report.machines) else "launched"
 
     def data() -> str:
         """The template asks for this last, when it has named every group."""
@@ -56,11 +58,15 @@ def render(report: Report) -> bytes:
         interruption=interruption.explained(report),
         differences=Differences(report) if report.mode.cases == "simulated" or report.machines[1:] else None,
         kernels=kernel_table.of(report),
-        launchers=page_data.launchers(report),
+        launched=launched,
+        launchers=page_data.launchers(report, groups, launched),
+        memory=page_kernels.shared_memory(report),
+        listings=page_kernels.listings(report),
         waives=waive_table.of(report),
         times=times.of(report),
         undecided=undecided.causes(report),
         undecided_cases=[n for n, case in enumerate(report.cases) if case.verdict == "undetermined"],
+        cut_short_cases=[n for n, case in enumerate(report.cases) if case.cut_short],
         warnings=tables.warnings_by_line(report),
         style=(_PAGE / "page.css").read_text(encoding="utf-8"),
         script=script,

@@ -27,13 +27,13 @@ class Groups:
         return len(self.all) - 1
 
 
-def launchers(report: Report) -> dict[str, list[int]]:
-    """The cases that launched each kernel, by its id."""
+def launchers(report: Report, groups: Groups, verb: str) -> dict[str, int]:
+    """The group of the cases that launched each kernel, by its id."""
     found: dict[str, list[int]] = defaultdict(list)
     for position, case in enumerate(report.cases):
         for kernel in case.own_kernels:
             found[kernel].append(position)
-    return found
+    return {kernel.id: groups.add(f"{verb} {kernel.name}", found[kernel.id]) for kernel in report.kernels}
 
 
 def of(report: Report, groups: Groups) -> dict[str, Any]:

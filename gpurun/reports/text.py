@@ -133,6 +133,7 @@ def explanation(case: Case) -> str:
     lines += attempts(case)
     lines += [f"Sanitizer: {one.what} in {one.kernel}" for one in case.sanitizer if not one.before_the_case]
     lines += [case.note] if case.note else []
+    lines += [f"Followed in part: {case.cut_short}"] if case.cut_short else []
     lines += [f"Rank {one.rank}: {one.outcome}{f', {one.message}' if one.message else ''}" for one in case.ranks or ()]
     return "\n".join(lines)
 

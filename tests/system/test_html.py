@@ -126,6 +126,32 @@ def with_kernels(report):
     return report
 
 
+SOURCE = "    6  def gemm(a, RELU):\n    7      x = load(a)\n    8  \n    9      if RELU:\n   10          x = relu(x)"
+HELPER = "    2      return x\n   40      return '</pre><img src=x>\u202e' + " + "x + " * 40
+
+
+def compiled(gpu, *needs, missed=(10,), missed_in_helper=(40,)):
+    """A dry run, with a case for each dictionary of the bytes that its kernels need."""
+    cases = [named(n, "test_it", own_kernels=tuple(one), shared_memory=one) for n, one in enumerate(needs)]
+    report = builders.report(*cases, on=gpu, simulated=True, mode=MODES["where"])
+    names = dict.fromkeys(["copy", "gemm", "spare", *(name for one in needs for name in one)])
+    report.kernels = [Kernel(name, name, "ops.py", 6, "triton", "suite", statements={"ops.py": [7]}) for name in names]
+    _, gemm, spare, *_ = report.kernels
+    spare.missed = spare.statements
+    gemm.statements, gemm.source = {"ops.py": [7, 9, 10], "util.py": [2, 40]}, {"util.py": HELPER, "ops.py": SOURCE}
+    gemm.missed = {"ops.py": list(missed), "util.py": list(missed_in_helper)}
+    return report
+
+
+def fleet(*reports):
+    return merge([(str(n), report) for n, report in enumerate(reports)])
+
+
+def small_and_large():
+    small = compiled("L4", {"gemm": 1024}, {"gemm": 99 * 1024 + 1, "copy": 0})
+    return fleet(small, compiled("H100", {"gemm": 1024}, {"gemm": 227 * 1024}))
+
+
 def open_up(page):
     for summary in page.locator("details:not([open]) > summary:visible").element_handles():
         summary.click()
@@ -347,6 +373,111 @@ def test_the_tables_of_several_gpus_are_accessible_and_fit(show_built, scheme, w
     for view in ("where", "kernels"):
         go_to(page, view)
         assert_accessible_and_whole(page, view)
+
+
+def test_shared_memory_is_held_against_the_limit_of_each_gpu(show_built):
+    page = show_built(small_and_large(), "view=kernels")
+    expect(page.locator("#memory h2")).to_have_text("Shared memory: 1 kernel over a GPU's limit")
+    expect(page.locator("#memory thead th")).to_have_text(["Kernel", "L4 (99 KiB)", "H100 (227 KiB)"])
+    expect(page.locator("#memory td")).to_have_text(["99.1 KiB ✗ over", "227 KiB", "0 KiB", "not compiled"])
+    page.get_by_role("button", name="H100 (227").click(click_count=2)
+    expect(page.locator("#memory tbody th code")).to_have_text(["copy", "gemm"])
+    page.get_by_role("link", name="over").click()
+    expect(page.locator("#list summary")).to_have_text(["test_it.py::test_it[1]"])
+    expect(page.locator("#clear")).to_have_text("Clear: gemm needs 99.1 KiB, on L4")
+
+
+def test_no_kernel_is_over_a_limit_that_is_only_guessed(show_built):
+    page = show_built(compiled("sm_61", {"gemm": 200 * 1024}), "view=kernels")
+    expect(page.locator("#memory h2")).to_have_text("Shared memory")
+    expect(page.locator("#memory thead th").last).to_have_text("sm_61 (limit not known)")
+    expect(page.locator("#memory td")).to_have_text(["200 KiB"])
+
+
+def test_shared_memory_is_shown_beside_a_real_run_that_recorded_no_launch(show_built):
+    page = show_built(fleet(builders.report(named(0, "test_it")), compiled("L4", {"gemm": 2048})), "view=kernels")
+    expect(page.locator("#kernels h2")).to_have_text(["Shared memory"])
+    expect(page.locator("#memory td")).to_have_text(["2 KiB"])
+
+
+def test_a_dry_run_says_would_launch_and_counts_each_kernel_once(show_built):
+    page = show_built(small_and_large(), "view=kernels")
+    expect(page.locator("#launches")).to_contain_text("the cases that would launch the kernel")
+    expect(page.locator("#launches td:nth-last-child(2)")).to_have_text(["1 of 1", "not known", "2 of 5"])
+    expect(page.locator("[data-tab=kernels]")).to_have_text("Kernels 3")
+    page.fill("#search", "relu(x)")
+    expect(page.locator("#kernels h2:visible")).to_have_text(["Missed lines in 1 kernel that cases would launch"])
+    page.fill("#search", "gemm")
+    expect(page.locator("[data-tab=kernels]")).to_have_text("Kernels 1")
+    page.locator("#launches tbody tr:visible a").first.click()
+    expect(page.locator("#clear")).to_have_text("Clear: would launch gemm, on L4")
+
+
+def test_the_source_of_a_kernel_marks_its_missed_lines_and_stays_text(show_built):
+    page = show_built(small_and_large(), "view=kernels")
+    own, helper = page.locator(".listing").all()
+    assert own.text_content() == "def gemm(a, RELU):\n    x = load(a)\n\n    if RELU:\n        x = relu(x)\n"
+    gutter = "all => all.map(one => getComputedStyle(one, '::before').content.slice(1, -1))"
+    assert page.locator(".listing > *").evaluate_all(gutter) == ["6", "7", "8", "9", "✗ 10", "2", "⋮", "✗ 40"]
+    expect(page.locator("#sources details")).to_contain_text("It calls into util.py")
+    expect(helper.locator("mark")).to_contain_text("</pre><img src=x>\\u202e")
+    assert page.locator("img").count() == 0
+
+
+def test_a_line_that_another_gpu_reaches_is_not_missed(show_built):
+    old, new = compiled("L4", {"gemm": 0}, missed=(9, 10)), compiled("H100", {"gemm": 0}, missed_in_helper=())
+    page = show_built(fleet(old, new), "view=kernels")
+    expect(page.locator(".listing")).to_have_count(1)
+    expect(page.locator(".listing mark")).to_have_text(["x = relu(x)"])
+
+
+def test_a_count_of_missed_lines_leads_to_the_source_and_back(show_built):
+    page = show_built(small_and_large(), "view=kernels")
+    page.set_viewport_size({"width": 390, "height": 500})
+    link, summary = page.get_by_role("link", name="2 of 5"), page.locator("#sources summary")
+    summary.click()
+    expect(page.locator(".listing").first).to_be_hidden()
+    for _ in range(2):  # the second time, the address does not change
+        link.press("Enter")
+        expect(summary).to_be_focused()
+        expect(page.locator(".listing mark").first).to_be_in_viewport()
+    page.reload()
+    expect(page.locator(".listing mark").first).to_be_in_viewport()
+    page.go_back()
+    expect(link).to_be_focused()
+
+
+def test_each_table_of_many_kernels_unfolds_by_itself(show_built):
+    report = compiled("L4", {f"kernel_{n}": n for n in range(30)})
+    report.kernels += [Kernel(f"idle_{n}", f"idle_{n}", "ops.py", 1, "triton", "suite") for n in range(30)]
+    page = show_built(report, "view=kernels")
+    page.get_by_role("button", name="Show all 63 kernels").click()
+    expect(page.locator("#launches tbody tr").nth(25)).to_be_focused()
+    expect(page.locator("#launches tbody tr:visible")).to_have_count(63)
+    expect(page.locator("#memory tbody tr:visible")).to_have_count(25)
+
+
+@pytest.mark.parametrize("scheme, width", [("light", 1280), ("light", 720), ("dark", 390)])
+def test_the_kernels_of_a_whole_fleet_are_accessible_and_fit(show_built, scheme, width):
+    gpus = ("T4", "A100", "A10", "L4", "L40S", "H100", "H200", "B200", "RTX 5090", "sm_61")
+    needs = {"gemm": 130_000, "_fused_linear_cross_entropy_backward_kernel_with_a_long_name": 40_000}
+    page = show_built(fleet(*(compiled(gpu, needs) for gpu in gpus)), "view=kernels")
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    assert_accessible_and_whole(page, "kernels")
+
+
+def test_a_case_that_was_followed_in_part_says_why(show_built):
+    report = compiled("L4", {"gemm": 0}, {"gemm": 0})
+    case = report.cases[1]
+    case.unseen, case.cut_short, case.output = "in_part", "`nonzero` needs data", "Traceback: nonzero"
+    page = show_built(report, "view=kernels")
+    expect(page.locator("#sources")).to_contain_text("not all launches were seen in 1 case")
+    go_to(page, "findings")
+    expect(page.locator("#undecided a")).to_have_text(["Show 1 partly followed case"])
+    page.click("#undecided a")
+    page.click("#case-1 summary")
+    expect(page.locator("#list pre")).to_have_text(["Followed in part: nonzero needs data", "Traceback: nonzero"])
 
 
 def test_a_search_for_a_test_keeps_the_rows_that_hold_it(varied):

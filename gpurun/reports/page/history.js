@@ -1,11 +1,12 @@
 // Moves through the history. The address says what is shown, and the entry's state says where the reader was in it.
 
 const controlsOf = (view) => all("a, button, select, summary", view);
+const sources = new Map(all("[data-source]").map((card) => [card.dataset.source, card]));
 
 // A new choice of what to show, which starts from the top of the list.
 function change(changes, { replace = false } = {}) {
   remember();
-  const state = { ...currentState(), case: null, from: null, to: null, ...changes };
+  const state = { ...currentState(), case: null, source: null, from: null, to: null, ...changes };
   history[replace ? "replaceState" : "pushState"](null, "", addressOf(state));
   draw();
 }
@@ -27,7 +28,9 @@ function remember() {
 // After a load, a link, Back or Forward.
 function arrive(cameFrom) {
   draw();
-  const [place, view, linked] = [history.state, shownView(), byId(`case-${currentState().case}`)];
+  const [place, view, state] = [history.state, shownView(), currentState()];
+  const linked = sources.get(state.source) ?? byId(`case-${state.case}`);
+  if (view.contains(linked)) linked.open = true;
   // The link that led here has just been hidden, and the keyboard's place would be lost with it.
   if (cameFrom && cameFrom !== view) tabOf(view).focus();
   if (place) {
@@ -36,7 +39,7 @@ function arrive(cameFrom) {
     scrollTo(...place.page);
   } else if (view.contains(linked)) {
     linked.firstElementChild.focus({ preventScroll: true });
-    linked.closest("tr").scrollIntoView();
+    (linked.closest("tr") ?? linked).scrollIntoView();
   }
 }
 

@@ -24,7 +24,7 @@ function drawTables(view, state) {
   }
   for (const button of all("[data-unfold]", view)) {
     const rows = rowsAbove(button);
-    const rest = state[button.dataset.unfold] ? [] : rows.slice(ROWS_WHILE_FOLDED);
+    const rest = state[button.closest("section").id] ? [] : rows.slice(ROWS_WHILE_FOLDED);
     for (const row of rest) row.hidden = true;
     Object.assign(button, { hidden: !rest.length, textContent: `Show all ${number(rows.length)} ${button.dataset.unfold}` });
   }
@@ -33,9 +33,10 @@ function drawTables(view, state) {
 const rowsAbove = (button) => all("tbody tr:not([hidden])", button.closest("section"));
 
 function unfold(button) {
-  amend({ [button.dataset.unfold]: "all" });
+  amend({ [button.closest("section").id]: "all" });
   draw();
-  rowsAbove(button)[ROWS_WHILE_FOLDED].querySelector("a").focus();
+  const row = rowsAbove(button)[ROWS_WHILE_FOLDED];
+  (row.querySelector("a") ?? Object.assign(row, { tabIndex: -1 })).focus();
 }
 
 function sortBy(button) {

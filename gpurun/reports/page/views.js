@@ -21,8 +21,9 @@ function draw() {
 }
 
 function drawTab(view, state, found) {
-  const items = all(view.id === "findings" ? ".card:not([hidden])" : "[data-item]:not([hidden])", view).length;
-  const [tab, count] = [tabOf(view), { cases: found.length, where: found.length || items }[view.id] ?? items];
+  const items = all(view.id === "findings" ? ".card:not([hidden])" : "[data-item]:not([hidden])", view);
+  const kernels = new Set(items.map((item) => item.dataset.group)).size; // each is in several sections
+  const [tab, count] = [tabOf(view), { cases: found.length, where: found.length || items.length, kernels }[view.id] ?? items.length];
   Object.assign(tab, { href: addressOf({ view: view.id, q: state.q }), ariaCurrent: view.hidden ? null : "page" });
   tab.lastElementChild.textContent = state.q || !["where", "time"].includes(view.id) ? number(count) : "";
   return count;
@@ -39,6 +40,7 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-sort]")) sortBy(target);
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-unfold]")) unfold(target);
+  if (target.href === location.href) history.replaceState(null, ""); // or the place that was kept would win over the link's
 });
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== byId("search")) {
@@ -53,6 +55,7 @@ byId("clear").onclick = () => {
   change({ group: null, machine: null, rows: null, columns: null, row: null, column: null });
   byId("status").focus();
 };
+for (const card of sources.values()) card.firstElementChild.onclick = () => amend({ source: card.open ? null : card.dataset.source });
 byId("heat").onkeydown = moveInMap;
 window.onpopstate = () => arrive(shownView());
 arrive();
