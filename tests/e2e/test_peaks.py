@@ -143,3 +143,26 @@ def test_a_case_that_ran_out_of_memory_is_run_again_beside_fewer(project):
     attempts = [(one["reason"], one["outcome"]) for one in result.case("[0]")["attempts"]]
     assert attempts == [("first", "failed"), ("fewer", "passed")]
     assert "beside fewer" in result.case("[0]")["note"] and "run again beside fewer: 1 case" in result.output
+
+
+def test_a_worker_that_waits_keeps_its_fixtures_and_heeds_maxfail(project):
+    project.write(
+        "test_it.py",
+        LOGS
+        + """
+    from torch import cuda
+
+    @pytest.fixture(scope="session", autouse=True)
+    def model(): log("set_up", os.getpid())
+
+    @pytest.mark.parametrize("n", range(8))
+    def test_large(n):
+        with cuda.tensor(50):
+            assert not os.path.exists("broken"), n
+    """,
+    )
+    project.run().expect(0, ran=8)
+    project.run("matrix.toml -j3").expect(0, ran=8)
+    assert len(set(project.lines("set_up"))) == len(project.lines("set_up"))
+    project.write("broken", "")
+    project.run("matrix.toml -j3 -x").expect(1, ran=1, not_run=7)

@@ -3,9 +3,11 @@
 import random
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from gpurun.attempts.tasks import first_task
+from gpurun.audit import timing_files
 from gpurun.matrix.source import Place
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import PlannedCase
@@ -114,3 +116,11 @@ def test_after_running_out_of_memory_a_first_run_goes_on_with_fewer_and_not_with
 def test_waiting_for_memory_is_neither_a_timeout_nor_a_hang():
     ended = run(function("test_large", 8, 50, 40), timeout=45)  # GpuRun fails if a worker is killed
     assert not failed(ended) and ended.now > 320
+
+
+@pytest.mark.parametrize("simulated, largest, peaks", [(False, 9, [9, 0]), (True, 9, [9]), (False, 0, [])])
+def test_only_a_real_run_that_recorded_peaks_tells_that_a_case_needs_none(tmp_path, simulated, largest, peaks):
+    cases = builders.case(0, peak_gb=largest), builders.case(1), builders.case(2, outcome="crashed")
+    (path := tmp_path / "last.json").write_bytes(msgspec.json.encode(builders.report(*cases, simulated=simulated)))
+    timings = timing_files.load(path)
+    assert list(timings.peaks.values()) == peaks and bool(timings) != simulated
