@@ -28,7 +28,7 @@ from gpurun.base.words import counted, listed
 from gpurun.matrix.rules import Rule
 from gpurun.plan import waives
 from gpurun.plan.model import PlannedCase
-from gpurun.trials import challenges, compiling, order
+from gpurun.trials import challenges, order
 from gpurun.worker.messages.evidence import GpuMemory, XfailMark
 from gpurun.worker.messages.results import FAILURES, Result, bounded
 
@@ -135,7 +135,7 @@ def _case(
             simulated.add_evidence(case, result)
             result = simulated.as_reported(result)
         _add_result(case, result)
-    if attempts[1:]:
+    if attempts[1:] and mode.cases == "real":
         _add_attempts(case, planned, attempts)
     case.note = challenge.note or case.note
     return case
@@ -169,7 +169,7 @@ def _add_attempts(case: Case, planned: PlannedCase, attempts: Sequence[Attempt])
     case.order_runs = [_attempt(one) for one in attempts if one.reason == order.NAME] or None
     if after := order.culprits(attempts):
         case.fails_after = Predecessors(after.ids, after.nodeids, after.files or [])
-    if (made := [one for one in attempts if one.reason not in (order.NAME, challenges.NAME, compiling.NAME)])[1:]:
+    if (made := [one for one in attempts if one.reason not in (order.NAME, challenges.NAME)])[1:]:
         case.attempts = list(map(_attempt, made))
         case.note = case.note or _about_attempts(own(made), planned)
 

@@ -204,7 +204,7 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     def repeated_failures(self) -> list[CaseAttempt]:
         """The attempts that failed, and that a retry or a plugin then made again."""
         pairs = itertools.pairwise(self.attempts or ())
-        return [one for one, following in pairs if one.failure and following.reason in ("plugin", "retry")]
+        return [one for one, then in pairs if one.failure and not one.change and then.reason in ("plugin", "retry")]
 
     @property
     def fails_unchanged(self) -> bool:

@@ -24,7 +24,7 @@ def due(seen: Observations) -> list[Task]:
 
 
 def result(attempts: Sequence[Attempt]) -> Result | None:
-    return next((result for _, result in changed(attempts, DryRun)), None)
+    return next((result for _, result in reversed(changed(attempts, DryRun))), None)  # a plugin may rerun it
 
 
 def read(case: PlannedCase, attempts: Sequence[Attempt]) -> Flaw | None:

@@ -5,6 +5,7 @@ Lengths, offsets and indices decide shapes, so they must be real. The values han
 
 import contextlib
 import re
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -13,8 +14,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
+from . import passing_over
+
 _MOST_INTEGERS, _MOST_FLOATS = 1 << 20, 1 << 12  # elements of a tensor whose values are kept
 _META, _CPU = torch.device("meta"), torch.device("cpu")
+_NEED_DATA = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
 _UNINITIALISED = re.compile(r"(new_)?empty")
 _READS_ONLY_A_SHAPE = re.compile(r"_like$|^new_")
 _OVERWRITING = re.compile(r"(fill|zero|copy|random|uniform|normal|bernoulli)_$")
@@ -105,11 +109,14 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
             _keep(inputs[0], torch.zeros((), dtype=inputs[0].dtype))
         is_known = bool(_READS_ONLY_A_SHAPE.search(name)) or all(map(is_real, inputs))
         stays = kwargs.get("device") in (None, _META)
-        if is_known and (
-            not stays or {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output} & {*operation.tags}
-        ):
+        needs_data = not _NEED_DATA.isdisjoint(operation.tags)
+        if name == "index":  # which has that tag for the sake of masks
+            needs_data = any(one.dtype == torch.bool for one in inputs[1:])
+        if is_known and (needs_data or not stays):
             result = _on_the_cpu(operation, args, kwargs)
             return tree_map(self._moved, result) if stays else result
+        if needs_data and passing_over.is_in_a_check(sys._getframe()):
+            raise passing_over.NoData
         result = self._shaped(operation, args, kwargs, inputs, schema.is_mutable)
         outputs = _written(schema, args, kwargs) if schema.is_mutable else _tensors(result)
         if is_known and not _UNINITIALISED.match(name) and all(one.is_meta and _is_small(one) for one in outputs):
