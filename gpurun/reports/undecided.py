@@ -35,7 +35,7 @@ def _followed_in_part(report: Report) -> list[str]:
     for case in (case for case in report.cases if case.cut_short):
         causes[re.sub(r"(?<= )\D?\d.*", "", case.cut_short or "")][case.id] = case.cut_short or ""
     return [
-        f"{counted(len(cases), 'case')} followed in part: {next(iter(cases.values())).removesuffix('.')}."
+        f"{counted(len(cases), 'case')} followed in part: {next(iter(cases.values())).rstrip('.:')}."
         for cases in sorted(causes.values(), key=len, reverse=True)
     ]
 

@@ -42,7 +42,7 @@ class Device:
 
     def begin_a_case(self) -> None:
         self.guessed, self.left_the_device, self.deadline = None, False, time.monotonic() + _LONGEST_SECONDS
-        self.operations.peak = self.operations.allocated
+        self.operations.peak, self.operations.left_one_unfilled = self.operations.allocated, False
 
     def guess(self, what: str, value: Any) -> Any:
         if passing_over.is_in_a_check(frame := sys._getframe(1)):
@@ -135,7 +135,10 @@ class _Reads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             raise passing_over.NoData
         tensors = [one for one in args if torch.is_tensor(one)]
         with torch.utils._python_dispatch._disable_current_modes():
-            if all(map(values.is_real, tensors)):
+            is_doubtful = self._device.operations.left_one_unfilled and any(
+                one.is_floating_point() and not one.is_meta for one in tensors
+            )
+            if all(map(values.is_real, tensors)) and not is_doubtful:
                 return function(*(values.of(one) if torch.is_tensor(one) else one for one in args), **kwargs)
             if function in (_Tensor.__format__, _Tensor.__repr__):
                 return "tensor(...)"

@@ -19,6 +19,7 @@ from . import passing_over
 _MOST_INTEGERS, _MOST_FLOATS = 1 << 20, 1 << 12  # elements of a tensor whose values are kept
 _META, _CPU = torch.device("meta"), torch.device("cpu")
 _NEED_DATA = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
+_RANDOM_FILLS = (torch.ops.aten.uniform_.default, torch.ops.aten.normal_.default)
 _UNINITIALISED = re.compile(r"(new_)?empty")
 _READS_ONLY_A_SHAPE = re.compile(r"_like$|^new_")
 _OVERWRITING = re.compile(r"(fill|zero|copy|random|uniform|normal|bernoulli)_$")
@@ -79,6 +80,7 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
         self._shapes: dict[object, Any] = {}  # many of torch's rules for shapes are slow Python
         self._in_python: dict[object, bool] = {}
         self.allocated = self.peak = 0
+        self.left_one_unfilled = False  # on the CPU, where floats are then no longer real
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -86,6 +88,9 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
         with torch._C.DisableTorchFunction():
             inputs = _tensors([*args, *kwargs.values()])
             if kwargs.get("device") != _META and not any(one.is_meta for one in inputs):
+                if operation in _RANDOM_FILLS and inputs[0].numel() > _MOST_INTEGERS:  # as of a layer's weights
+                    self.left_one_unfilled = True
+                    return args[0]
                 return operation(*args, **kwargs)
             if not self._is_in_python(operation):
                 return self._on_the_device(operation, args, kwargs, inputs)
