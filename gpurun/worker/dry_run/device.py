@@ -1,6 +1,7 @@
 """What torch does in a dry run when it is asked for values, streams or timings, which only a GPU could give."""
 
 import contextlib
+import functools
 import math
 import sys
 import time
@@ -21,6 +22,7 @@ _ARRAYS = {_Tensor.tolist, _Tensor.numpy, _Tensor.__array__}
 _READS = _SCALARS | _COMPARISONS | _ARRAYS | {_Tensor.__format__, _Tensor.__repr__}
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray)
 _MEASURES = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
+_READS_VALUES = "reads values that only a GPU would have"
 _LONGEST_SECONDS = 30  # of a body, without its compiling
 
 
@@ -35,7 +37,7 @@ class Device:
         self.guessed: str | None = None
         self.left_the_device = False  # a tensor without data only seemed to
         self.deadline = math.inf
-        self.operations = values.Operations(self._before, self._all_modes)
+        self.operations = values.Operations(self._before, self._all_modes, functools.partial(self.guess, _READS_VALUES))
         self._modes = [*torch.overrides._get_current_function_mode_stack(), _Reads(self)]
         self._modes[-1].__enter__()
         self._stand_in_for_the_rest()
@@ -80,7 +82,7 @@ class Device:
         for name in ("apply", "apply_boxed"):
             patching.wrap(f"torch.autograd.function:BackwardCFunction.{name}", self._with_all_modes)
         patching.wrap("torch.utils._device:DeviceContext.__init__", lambda real, own, to: real(own, _meta_for(to)))
-        imports.when_imported("torch._dynamo.config", lambda config: setattr(config, "disable", True))
+        imports.when_imported("torch._dynamo", lambda dynamo: dynamo.set_stance("force_eager"))
         for name in _MEASURES:
             setattr(torch.cuda, name, lambda *_, **__: self.guess("measures the GPU's memory", 1))
         stream = mock.MagicMock(cuda_stream=0, elapsed_time=lambda end: self.guess("times the GPU", 1.0))
@@ -119,11 +121,11 @@ class _Reads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if function is _Tensor.data_ptr:
             with torch._C.DisableTorchFunction():
                 return _address(args[0]) if args[0].is_meta else function(*args)
-        if function in _FROM_DATA and _meta_for(kwargs.get("device")) == "meta":  # torch would drop the data
-            made = function(*args, **{**kwargs, "device": None}).detach() if not torch.is_tensor(args[0]) else args[0]
-            return made.to(kwargs["device"], kwargs.get("dtype")).requires_grad_(
-                kwargs.get("requires_grad", made.requires_grad)
-            )
+        if function in _FROM_DATA and args and not torch.is_tensor(args[0]):
+            device = _meta_for(kwargs.get("device") or torch.get_default_device())
+            if str(device) == "meta":  # where torch would drop the data
+                made = function(*args, **{**kwargs, "device": "cpu"}).detach()
+                return made.to("cuda").requires_grad_(bool(kwargs.get("requires_grad")))
         result = function(*args, **kwargs)
         if function is _Tensor.cpu or (function is _Tensor.to and "cpu" in map(str, _devices(args, kwargs))):
             self._device.left_the_device |= result.is_meta
@@ -143,7 +145,7 @@ class _Reads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             if function in (_Tensor.__format__, _Tensor.__repr__):
                 return "tensor(...)"
             ones = [torch.ones((), dtype=one.dtype).expand(one.shape) if torch.is_tensor(one) else one for one in args]
-            return self._device.guess("reads values that only a GPU would have", function(*ones, **kwargs))
+            return self._device.guess(_READS_VALUES, function(*ones, **kwargs))
 
 
 def _devices(args: Any, kwargs: Any) -> list[Any]:

@@ -46,10 +46,21 @@ def is_in_a_check(frame: FrameType | None) -> bool:
         if frame.f_lineno in _lines.get(frame.f_code, ()):
             return True
         is_glue = paths.is_machinery(path) or "/torch/" in path or "/numpy/" in path or frame.f_code.co_name[0] == "<"
-        if not (is_glue or _only_compares(frame)):
+        if not (is_glue or _is_returning(frame) or _only_compares(frame)):
             return False
         frame = frame.f_back
     return False
+
+
+def _is_for_tests(path: str) -> bool:
+    return paths.belongs_to_the_tests(path, "/") or "testing" in paths.shown(path)
+
+
+def _is_returning(frame: FrameType) -> bool:
+    """A helper of the tests' that has nothing left to do."""
+    path = frame.f_code.co_filename
+    steps = syntax.trail_at(path, frame.f_lineno)[:1] if _is_for_tests(path) else ()
+    return any(isinstance(step.node, ast.Return) for step in steps)
 
 
 def _only_compares(frame: FrameType) -> bool:
@@ -57,7 +68,7 @@ def _only_compares(frame: FrameType) -> bool:
     code, tensor = frame.f_code, sys.modules["torch"].Tensor
     given = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount] if name != "self"]
     is_a_helper = check_names.checks(code.co_name) or "close" in code.co_name
-    is_a_helper |= paths.belongs_to_the_tests(code.co_filename, "/") and not code.co_name.startswith("test")
+    is_a_helper |= _is_for_tests(code.co_filename) and not code.co_name.startswith("test")
     return is_a_helper and any(isinstance(one, tensor) for one in given) and not any(map(callable, given))
 
 

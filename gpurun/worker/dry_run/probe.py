@@ -34,7 +34,7 @@ _WHATEVER_THE_VALUES = (
     ValueError,
 )
 _OF_THE_DRY_RUN = re.compile(
-    r"meta|cuda|(?<!argument ')device|\bcpu\b|\bgpu|allocate|fake|data.dependent|mock|not implemented", re.IGNORECASE
+    r"meta|cuda|(?<!argument ')device|\bcpu\b|allocate|fake|data.dependent|mock|not implemented", re.IGNORECASE
 )
 
 

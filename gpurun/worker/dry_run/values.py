@@ -73,10 +73,12 @@ def _outline(value: Any) -> Any:
 class Operations(TorchDispatchMode):  # type: ignore[misc]
     """Gives each operation's result its shape, and its values if those of all its inputs are known."""
 
-    def __init__(self, before: Callable[[Any], None], as_python: Callable[[], Any]) -> None:
+    def __init__(
+        self, before: Callable[[Any], None], as_python: Callable[[], Any], guess: Callable[[Any], Any]
+    ) -> None:
         """`as_python` is the context in which the project's own operators are to run."""
         super().__init__()
-        self._before, self._as_python = before, as_python
+        self._before, self._as_python, self._guess = before, as_python, guess
         self._shapes: dict[object, Any] = {}  # many of torch's rules for shapes are slow Python
         self._in_python: dict[object, bool] = {}
         self.allocated = self.peak = 0
@@ -122,6 +124,8 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
             return tree_map(self._moved, result) if stays else result
         if needs_data and passing_over.is_in_a_check(sys._getframe()):
             raise passing_over.NoData
+        if name == "_local_scalar_dense":  # as when a tensor is the bound of a slice
+            return self._guess(torch.ones((), dtype=inputs[0].dtype, device=_CPU).item())
         result = self._shaped(operation, args, kwargs, inputs, schema.is_mutable)
         outputs = _written(schema, args, kwargs) if schema.is_mutable else _tensors(result)
         if is_known and not _UNINITIALISED.match(name) and all(one.is_meta and _is_small(one) for one in outputs):
