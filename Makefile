@@ -12,10 +12,10 @@ run: .venv/examples.done
 
 test: lint .venv/share/junit-10.xsd
 	$(BIN)/python -m compileall -q gpurun
-	$(BIN)/pytest tests/unit tests/e2e -n $(WORKERS) --dist worksteal $(ARGS)
+	$(BIN)/pytest -m 'not second_tier' -n $(WORKERS) --dist worksteal $(ARGS)
 
 test-system: .venv/share/junit-10.xsd
-	$(BIN)/pytest tests/system -n auto --dist loadgroup $(ARGS)
+	$(BIN)/pytest -m second_tier -n auto --dist loadgroup $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -18,12 +18,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--without", action="append", default=[], metavar="NAME", help="leave out a command")
+    parser.add_argument("--ahead", metavar="PROFILE", help="also with a cache that `where --compile` has filled")
     options = parser.parse_args()
     path = [os.path.abspath("src"), str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH", "")]
     env = {"PYTHONPATH": os.pathsep.join(path)}
     xdist, tuned = [*PYTEST, "-n12", *TESTS, *SELECTION], {**env, "OMP_NUM_THREADS": "1"}
     run(Command([*PYTEST, "--collect-only", *TESTS], env), Path.cwd())  # writes the bytecode caches
-    with tempfile.NamedTemporaryFile("w", suffix=".toml") as matrix:
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as matrix, tempfile.TemporaryDirectory() as cache:
         print(f"root = {os.getcwd()!r}\ntests = {TESTS}\nallow = [{{}}]", file=matrix, flush=True)
         commands = {
             "gpurun": Command([*GPURUN, matrix.name, *SELECTION, "-j", "auto", "--autotune", "first"], env),
@@ -31,4 +32,12 @@ if __name__ == "__main__":
             "patched worksteal": Command([*xdist, "-p", "first_config", "--dist", "worksteal"], tuned),
             "xdist": Command(xdist, tuned),
         }
+        if options.ahead:
+            warm = {"TRITON_CACHE_DIR": cache}
+            run(
+                Command([*GPURUN, "where", *TESTS, *SELECTION, "--compile", "--as", options.ahead], env | warm),
+                Path.cwd(),
+            )
+            for name in ("gpurun", "patched worksteal"):
+                commands[f"{name}, warm"] = Command(commands[name].words, {**commands[name].env, **warm})
         compare({k: v for k, v in commands.items() if k not in options.without}, Path.cwd(), options.rounds)

@@ -83,6 +83,11 @@ def loopback():
         yield [nsenter, f"--target={holder.pid}", "--net", "--uts"]
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name == "system":
+        item.add_marker("second_tier")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

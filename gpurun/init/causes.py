@@ -11,25 +11,25 @@ from gpurun.init.readings import Reading
 
 
 @dataclass
-class Cause:
+class SkipCause:
     reading: Reading
     asks_device: bool  # as a simulation has seen
     guards: list[Guard] = field(default_factory=list)
     skipped: list[Case] = field(default_factory=list)
 
 
-def of(report: Report, is_plain: Callable[[str], bool]) -> list[Cause]:
+def of(report: Report, is_plain: Callable[[str], bool]) -> list[SkipCause]:
     """Each line alone. Across a fleet, those that ask the device the same question are one.
 
     A skip that a simulation left undetermined is this host's own, and has no rule.
     """
-    found: dict[object, Cause] = {}
+    found: dict[object, SkipCause] = {}
     for guard in report.guards:
         skipped = [case for n in guard.cases if (case := report.cases[n]).verdict != "undetermined"]
         asks = all(case.skip and case.skip.asks_device for case in skipped)
         key = (guard.condition, guard.message) if asks and guard.condition else (guard.suite, guard.file, guard.line)
         for case, reading in zip(skipped, _readings(guard, skipped, is_plain), strict=True):
-            cause = found.setdefault((key, reading), Cause(reading, asks))
+            cause = found.setdefault((key, reading), SkipCause(reading, asks))
             cause.guards += [] if cause.guards and cause.guards[-1] is guard else [guard]
             cause.skipped.append(case)
     return list(found.values())

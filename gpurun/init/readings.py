@@ -54,7 +54,7 @@ class Reading:
 
 def read(guard: Term, parameters: Collection[str], values: Mapping[str, Any]) -> Reading:
     """`values` are those that the guard was seen to read."""
-    whole, part = _Reader(parameters, values), _Reader((), values)
+    whole, part = _ConditionReader(parameters, values), _ConditionReader((), values)
     said, machines = whole.condition(guard, True), part.condition(guard, True)
     return Reading(
         said if isinstance(said, str) and not whole.left_out else None,
@@ -63,7 +63,7 @@ def read(guard: Term, parameters: Collection[str], values: Mapping[str, Any]) ->
     )
 
 
-class _Reader:
+class _ConditionReader:
     def __init__(self, parameters: Collection[str], values: Mapping[str, Any]) -> None:
         self._parameters, self._values = parameters, values
         self.left_out = False

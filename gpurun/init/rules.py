@@ -13,7 +13,7 @@ from gpurun.base import limits
 from gpurun.base.words import counted, first_line, listed
 from gpurun.init import causes, conditions, machines
 from gpurun.init.axes import FoundAxis, is_plain_name
-from gpurun.init.causes import Cause
+from gpurun.init.causes import SkipCause
 from gpurun.matrix import expression
 from gpurun.matrix.expression import Expression
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
@@ -55,7 +55,7 @@ class RuleFinder:
     def rules(self) -> list[FoundRule]:
         return [self._rule(cause) for cause in causes.of(self._report, self._is_plain)]
 
-    def _rule(self, cause: Cause) -> FoundRule:
+    def _rule(self, cause: SkipCause) -> FoundRule:
         """[[skip]] if it can have the guard's own condition, or a fleet shows its whole effect. Otherwise [[allow]]."""
         guard, skipped, reading = cause.guards[0], cause.skipped, cause.reading
         reason = first_line(guard.message, 100) or f"skipped at {guard.file}:{guard.line}"
@@ -93,7 +93,7 @@ class RuleFinder:
         )
         return replace(self._allowing(rule), remark=remark, until=datetime.date.today() + _TIME_TO_INSTALL)
 
-    def _guesses(self, cause: Cause, ran: list[Case]) -> Iterator[tuple[str, str]]:
+    def _guesses(self, cause: SkipCause, ran: list[Case]) -> Iterator[tuple[str, str]]:
         """From the most exact, each with what it was drawn from."""
         if cause.asks_device:
             yield from self._by_machine(cause, ran)
@@ -103,7 +103,7 @@ class RuleFinder:
             if found := find(skipped, ran, self._spell):
                 yield found, f"those and {counted(len(ran), 'case')} that ran"
 
-    def _by_machine(self, cause: Cause, ran: list[Case]) -> Iterator[tuple[str, str]]:
+    def _by_machine(self, cause: SkipCause, ran: list[Case]) -> Iterator[tuple[str, str]]:
         """A term for each set of machines on which the guard skips the same cases."""
         fleet, skipped, terms, against = self._report.machines, cause.skipped, [], 0
         ids = {n: frozenset(case.id for case in skipped if case.machine == n) for n in range(len(fleet))}
@@ -133,7 +133,7 @@ class RuleFinder:
     def _spell(self, name: str) -> str:
         return name if self._is_plain(name) else f"param({name!r})"
 
-    def _as_written(self, cause: Cause) -> str | None:
+    def _as_written(self, cause: SkipCause) -> str | None:
         """For a guard on parameters that stands among conditions which a matrix cannot say."""
         condition = None if cause.asks_device else cause.guards[0].condition
         with contextlib.suppress(ValueError):

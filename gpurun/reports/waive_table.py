@@ -12,7 +12,7 @@ Answer = Literal["Yes", "In part", "Perhaps", "Unknown", "No"]
 
 
 @dataclass
-class Row:
+class WaiveRow:
     waive: WaiveInfo
     tests: list[str]
     can_go: Answer
@@ -23,18 +23,18 @@ class Row:
         return get_args(Answer).index(self.can_go)
 
 
-def of(report: Report) -> list[Row]:
+def of(report: Report) -> list[WaiveRow]:
     """Those that can go come first."""
     index = ReportIndex(report)
     return sorted([*(_applied(index, waive) for waive in report.waives), *_idle(report)], key=lambda row: row.rank)
 
 
-def _applied(index: ReportIndex, waive: WaiveInfo) -> Row:
+def _applied(index: ReportIndex, waive: WaiveInfo) -> WaiveRow:
     cases = index.at(waive.cases)
     tests = list(dict.fromkeys(case.nodeid for case in cases))
     if tests[1:]:
         tests = list(dict.fromkeys(case.function for case in cases))
-    return Row(waive, tests, *_can_go(index, waive.keyword, cases))
+    return WaiveRow(waive, tests, *_can_go(index, waive.keyword, cases))
 
 
 def _can_go(index: ReportIndex, keyword: str, cases: list[Case]) -> tuple[Answer, str]:
@@ -54,11 +54,11 @@ def _can_go(index: ReportIndex, keyword: str, cases: list[Case]) -> tuple[Answer
     return ("Perhaps", f"{said} Not all were tried.") if is_narrowed or len(passed) < len(cases) else ("Yes", said)
 
 
-def _idle(report: Report) -> Iterator[Row]:
+def _idle(report: Report) -> Iterator[WaiveRow]:
     """The waives that applied to no case, of which only the findings know."""
     taken = {report.place(waive.suite, waive.file, waive.line) for waive in report.waives}  # as on another machine
     for suite in report.suites.values():
         taken |= {report.place(suite.name, rule.file, rule.line) for rule in suite.rules if rule.kind != "waive"}
     for one in (finding for finding in report.findings if finding.kind in ("unused_rule", "expired_rule")):
         if one.suite and one.file and one.line and report.place(one.suite, one.file, one.line) not in taken:
-            yield Row(WaiveInfo(one.suite, "", one.file, one.line, None, None, None, []), [], "Yes", one.message)
+            yield WaiveRow(WaiveInfo(one.suite, "", one.file, one.line, None, None, None, []), [], "Yes", one.message)

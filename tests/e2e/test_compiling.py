@@ -121,7 +121,7 @@ def test_nothing_is_concluded_after_a_made_up_value(project, compiled):
         def test_size():
             size = int(copy(torch.ones(16, device="cuda"))[0])
             copy(torch.ones(3 * size, device="cuda"))
-        def test_needs_data(): assert copy(torch.ones(16, device="cuda")).unique().shape == (1,)
+        def test_needs_data(): copy(copy(torch.ones(16, device="cuda")).unique())
         """,
     )
     result = compiled("--as H100").expect(0, ran=2)

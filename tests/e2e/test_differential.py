@@ -94,6 +94,7 @@ def test_the_same_cases_and_outcomes_and_red_whenever_pytest_is(project, seed):
         assert bool(result.exit) == (red or bool(result.findings("not_run"))), f"{way}: {result.output}"
 
 
+@pytest.mark.second_tier
 def test_compilers_see_the_suites_own_code(project):
     project.write("suite/test_it.py", (REPOSITORY / "tests/support/compiled_suite.py").read_text())
     project.write("matrix.toml", 'tests = "suite"')

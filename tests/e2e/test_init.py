@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from support.suites import EVERY_OUTCOME, GRID, REORDER, REORDER_FIXED
 
 LARGE = """
@@ -22,6 +24,7 @@ LARGE = """
 """
 
 
+@pytest.mark.second_tier
 def test_ten_thousand_cases_give_a_page_that_is_green_and_then_red(project):
     project.write("tests/test_it.py", LARGE)
     assert project.run("init -j2 --output ci/first.toml", report=None).exit == 0

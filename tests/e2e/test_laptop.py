@@ -126,11 +126,14 @@ def test_ordinary_guards_do_not_depend_on_this_host(project):
         def smi(field):
             return subprocess.run(["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"], capture_output=True, text=True).stdout
 
+        IS_NEW = float(smi("compute_cap")) >= 9
+
         @pytest.mark.skipif(not has("not-installed"), reason="package")
         def test_package(): assert os
         @pytest.mark.skipif(not flag("RUN_SLOW"), reason="slow")
         def test_variable(): assert os
-        @pytest.mark.skipif(not envs.FAST_SLOW, reason="off")
+        IS_ON: bool = envs.FAST_SLOW and IS_NEW
+        @pytest.mark.skipif(not IS_ON, reason="off")
         def test_computed(): assert os
         @pytest.mark.skipif(not (importlib.util.find_spec("torch_npu") or shutil.which("npu-smi")), reason="npu")
         def test_other_vendor(): assert os

@@ -152,6 +152,7 @@ def test_a_child_with_its_own_environment_and_session_does_not_outlive_the_run(p
     wait_until(lambda: gone(project.read("pid")), 5)
 
 
+@pytest.mark.second_tier
 def test_a_worker_that_hangs_once_pytest_has_finished_is_a_warning(project):
     project.write(
         "test_it.py", "import threading\ndef test_it(): threading.Thread(target=threading.Event().wait).start()"

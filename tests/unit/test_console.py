@@ -10,7 +10,7 @@ from gpurun.reports.console import Screen
 
 def shown(headings, rows, width=80):
     screen = Screen(io.StringIO())
-    screen.console = Console(file=io.StringIO(), width=width, force_terminal=True, color_system=None)
+    screen.console = Console(file=io.StringIO(), width=width, force_terminal=True, color_system=None, soft_wrap=True)
     screen.table(headings, [[[(word, "") for word in cell.split(" ")] for cell in row] for row in rows], indent=2)
     return screen.console.file.getvalue().splitlines()
 

@@ -35,7 +35,7 @@ class _NotInTheCache(BaseException):
     pass
 
 
-class _Failure(NamedTuple):
+class _CompileFailure(NamedTuple):
     error: BaseException
     reason: str = ""
     place: tuple[str, int] | None = None  # at which the compiler pointed
@@ -45,7 +45,7 @@ class Compiler:
     def __init__(self, machine: SimulatedMachine, device: Device, folder: str) -> None:
         self._gpu, self._device, self._folder = machine.gpus[0], device, folder
         machine.compiles, self._may_compile = True, False
-        self._failures: dict[str, _Failure] = {}  # Triton keeps only what has compiled
+        self._failures: dict[str, _CompileFailure] = {}  # Triton keeps only what has compiled
         self.shared_memory: dict[str, int] = {}  # the most that each kernel has needed, by its file and name
         patching.wrap("triton.runtime.jit:JITFunction.run", self._run)
         patching.wrap("triton.compiler.compiler:ASTSource.make_ir", self._make_ir)
@@ -91,7 +91,7 @@ class Compiler:
         finally:
             self._may_compile = False
 
-    def _in_a_fork(self, key: str, compile: Callable[[], Any]) -> _Failure | None:
+    def _in_a_fork(self, key: str, compile: Callable[[], Any]) -> _CompileFailure | None:
         """Another worker that wants the same kernel waits at the lock, and then finds it in the cache."""
         with open(f"{self._folder}/{key}.lock", "w") as lock, tempfile.TemporaryFile() as answer:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -102,12 +102,12 @@ class Compiler:
                     os._exit(0)
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
             if status == -signal.SIGALRM:
-                return _Failure(TooSlow(f"the compiler takes over {_LONGEST_SECONDS} s for a kernel"))
+                return _CompileFailure(TooSlow(f"the compiler takes over {_LONGEST_SECONDS} s for a kernel"))
             if status == -signal.SIGKILL:
-                return _Failure(MemoryError("the compiler was killed"))
+                return _CompileFailure(MemoryError("the compiler was killed"))
             if status:
                 reason = f"the compiler crashed ({signal.strsignal(-status) if status < 0 else status})"
-                return _Failure(RuntimeError(reason), reason)
+                return _CompileFailure(RuntimeError(reason), reason)
             answer.seek(0)
             return pickle.load(answer) if answer.peek() else None
 
@@ -121,7 +121,7 @@ class Compiler:
             sent: BaseException = RuntimeError(_reason(error))
             with contextlib.suppress(Exception):
                 sent = pickle.loads(pickle.dumps(error))
-            answer.write(pickle.dumps(_Failure(sent, _reason(error), triton_lines.failed_at)))
+            answer.write(pickle.dumps(_CompileFailure(sent, _reason(error), triton_lines.failed_at)))
             answer.flush()
 
     def _load(self, load: Callable[..., None], compiled: Any) -> None:

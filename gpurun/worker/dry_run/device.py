@@ -38,7 +38,7 @@ class Device:
         self.left_the_device = False  # a tensor without data only seemed to
         self.deadline = math.inf
         self.operations = values.Operations(self._before, self._all_modes, functools.partial(self.guess, _READS_VALUES))
-        self._modes = [*torch.overrides._get_current_function_mode_stack(), _Reads(self)]
+        self._modes = [*torch.overrides._get_current_function_mode_stack(), _ValueReads(self)]
         self._modes[-1].__enter__()
         self._stand_in_for_the_rest()
 
@@ -107,7 +107,7 @@ class _GeneratorOnTheCpu(type):
         return isinstance(value, cls.real)
 
 
-class _Reads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+class _ValueReads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, device: Device) -> None:
         super().__init__()
         self._device = device

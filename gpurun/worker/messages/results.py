@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
-from .evidence import Evidence, CudaTrouble, GuardTrace, Inputs, Leak, Unchecked
+from .evidence import CudaTrouble, Evidence, GuardTrace, Inputs, Leak, Unchecked
 from .tagged import ByType
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"]

@@ -74,7 +74,8 @@ def _explain(site: Site, test: ast.expr, truth: bool, depth: int = 0) -> Influen
             return NONE.union(*(_explain(site, part, truth, depth + 1) for part in test.values))
         lightest = _lightest(site, test.values, truth, depth)
         return whole if lightest is None else lightest
-    if influences.doubt(whole) and (definition := _definition(site, test)):
+    is_mixed = influences.DEVICE in whole and influences.of_kind(whole, "variable", "option")
+    if (is_mixed or influences.doubt(whole)) and (definition := _definition(site, test)):
         return _explain(*definition, truth, depth + 1)
     return whole
 

@@ -78,8 +78,9 @@ def sole_assignment(site: Site, node: ast.expr) -> tuple[Site, ast.expr] | None:
         statement = steps[0].node
         if len(steps) != 1 or not isinstance(steps[0].parent, ast.Module):
             break
-        if isinstance(statement, ast.Assign) and list(map(syntax.last_name, statement.targets)) == [name]:
-            return top, statement.value
+        targets = getattr(statement, "targets", None) or [getattr(statement, "target", statement)]
+        if isinstance(statement, (ast.Assign, ast.AnnAssign)) and list(map(syntax.last_name, targets)) == [name]:
+            return (top, statement.value) if statement.value else None
         if not isinstance(statement, ast.ImportFrom) or not (source := _source_module(top, statement)):
             break
         top, name = _top(site, source), _original_name(statement, name)

@@ -9,7 +9,7 @@ from ...patches import imports
 from ..machine import Answers, SimulatedGpu, SimulatedMachine, answer, query, use_device
 
 
-class _Device(Answers):
+class _JaxDevice(Answers):
     def __init__(self, gpu: SimulatedGpu, client: Answers) -> None:
         place = {"id": gpu.ordinal, "local_hardware_id": gpu.ordinal, "process_index": 0, "client": client}
         figures = gpu.later(device_kind="name", core_count="multiprocessors")
@@ -24,7 +24,7 @@ class _Device(Answers):
 
 def adapt(jax: Any, machine: SimulatedMachine) -> None:
     client = Answers(platform="gpu", platform_version=f"PJRT C API\ncuda {machine.cuda_number}")
-    real, gpus = jax.devices, [_Device(gpu, client) for gpu in machine.gpus]
+    real, gpus = jax.devices, [_JaxDevice(gpu, client) for gpu in machine.gpus]
 
     def devices(backend: str | None = None) -> list[Any]:
         return list(gpus if backend in (None, "gpu", "cuda") else real(backend))
