@@ -33,11 +33,9 @@ if __name__ == "__main__":
         if options.real:
             words = [*GPURUN, "audit", *selection, "-j", "auto", "--autotune", "first", "--challenge-limit", "1"]
             run(Command([*words, "--json", f"{real}.json"], {"TRITON_CACHE_DIR": str(real)}, exits=(0, 1, 4)), here)
-            passed = {
-                one["id"] for one in json.loads(Path(f"{real}.json").read_text())["cases"] if one["outcome"] == "passed"
-            }
-            blamed = {
-                report["cases"][n]["id"] for one in report["findings"] if one["kind"] in FAULTS for n in one["cases"]
-            }
+            cases = json.loads(Path(f"{real}.json").read_text())["cases"]
+            passed = {case["id"] for case in cases if case["outcome"] == "passed"}
+            faults = (finding for finding in report["findings"] if finding["kind"] in FAULTS)
+            blamed = {report["cases"][position]["id"] for finding in faults for position in finding["cases"]}
             print(f"cases with a finding that pass: {len(blamed & passed)} of {len(blamed)}")
             print(f"predicted: {len(specialisations(real) & specialisations(dry))} of {len(specialisations(real))}")

@@ -8,7 +8,7 @@ from gpurun.cli import commands
 from gpurun.cli.options import Request
 from gpurun.slurm.jobs import SlurmJob
 
-_FOR_THE_MERGE = ("slurm", "allow_empty", "baseline", "junit_xml", "markdown", "html", "verbose")
+_FOR_THE_MERGE = ("slurm", "allow_empty", "baseline", "junit_xml", "markdown", "html", "kernel_lcov", "verbose")
 
 
 def job_arguments(request: Request, job: SlurmJob) -> list[str]:
@@ -24,7 +24,7 @@ def job_arguments(request: Request, job: SlurmJob) -> list[str]:
         salvageable=True,
     )
     words = []
-    for option in (one for one in commands.run.params if isinstance(one, click.Option)):
+    for option in (one for one in commands.run.params if isinstance(one, click.Option) and one.expose_value):
         if option.name in _FOR_THE_MERGE or (value := vars(own)[option.name]) == getattr(Request, str(option.name)):
             continue
         if option.is_flag:

@@ -14,7 +14,7 @@ _NUMBERED = re.compile(r"^ *(\d+) {0,2}(.*)", re.MULTILINE)
 
 
 @dataclass
-class SharedMemory:
+class KernelOnGpu:
     """The most shared memory that a kernel needs on one machine."""
 
     size: int
@@ -29,7 +29,7 @@ class SharedMemory:
 @dataclass
 class SharedMemory:
     machines: dict[str, str]  # that were compiled for: the name of each, and a heading with its limit
-    rows: list[tuple[Kernel, list[SharedMemory | None]]]
+    rows: list[tuple[Kernel, list[KernelOnGpu | None]]]
     over: int  # how many of the rows, which come first
 
 
@@ -48,11 +48,11 @@ def shared_memory(report: Report) -> SharedMemory | None:
             cases[kernel_id, case.machine, size].append(position)
     limits = {n: _limit(report.machines[n]) for n in sorted({machine for _, machine, _ in cases})}
 
-    def need(kernel: Kernel, machine: int) -> SharedMemory | None:
+    def need(kernel: Kernel, machine: int) -> KernelOnGpu | None:
         size = kernel.shared_memory[machine]
-        return None if size is None else SharedMemory(size, limits[machine], cases[kernel.id, machine, size])
+        return None if size is None else KernelOnGpu(size, limits[machine], cases[kernel.id, machine, size])
 
-    def worst(needs: list[SharedMemory | None]) -> tuple[float, int]:
+    def worst(needs: list[KernelOnGpu | None]) -> tuple[float, int]:
         return max((one.share, one.size) for one in needs if one)
 
     rows = [(kernel, needs) for kernel in report.kernels if any(needs := [need(kernel, n) for n in limits])]
