@@ -121,12 +121,16 @@ def test_nothing_is_concluded_after_a_made_up_value(project, compiled):
         def test_size():
             size = int(copy(torch.ones(16, device="cuda"))[0])
             copy(torch.ones(3 * size, device="cuda"))
+        def test_size_in_a_check():
+            size = int(copy(torch.ones(16, device="cuda"))[0])
+            assert copy(torch.ones(size, device="cuda")).sum() == size
+        def test_two_parts(): assert copy(x := torch.ones(16, device="cuda")).all() and copy(x, fp8=True).all()
         def test_needs_data(): copy(copy(torch.ones(16, device="cuda")).unique())
         """,
     )
-    result = compiled("--as H100").expect(0, ran=2)
+    result = compiled("--as H100").expect(0, ran=4)
     assert not result.report["findings"] and all(case["cut_short"] for case in result.cases())
-    assert "1 case followed in part: test_it.py:4 reads values" in result.output
+    assert "followed in part: test_it.py:4 reads values" in result.output
 
 
 def test_the_first_config_that_fits_is_taken_and_a_crash_costs_one_kernel(project, compiled):

@@ -4,8 +4,9 @@ import ast
 import builtins
 import collections
 import gc
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType, FunctionType
 
 from ..files import paths
@@ -13,6 +14,8 @@ from ..patches.bytecode import nested, signature
 from ..source import bindings, check_names, functions, syntax
 
 _NAME = "__gpurun_check__"
+_LIBRARIES = ("torch", "math", "np", "numpy", "pytest")
+_OF_TENSORS = re.compile(r"abs|all|any|cpu|detach|eq|float|format|is\w+|item|max|mean|min|norm|numel|size|sum|to")
 
 _lines: dict[CodeType, set[int]] = {}  # of each rewritten function, those that only serve a check
 _rewritten: set[str] = set()
@@ -116,16 +119,33 @@ def _wrap_checks(function: syntax.Definition) -> Iterator[int]:
 def _serving_checks(function: syntax.Definition) -> set[ast.stmt]:
     """The checks and the printing, and each assignment whose names nothing else reads."""
     statements = list(syntax.statements(function))
-    found = {one for one in statements if _is_a_check(one)}
+    found = {one for one in statements if _is_a_check(one) and not _works_after_reading(one)}
     assignments = [one for one in statements if isinstance(one, ast.Assign) and _binds_only_names(one)]
     while found:
-        within = set(syntax.walk(found))
+        within = set(syntax.walk(found)) - set(
+            syntax.walk(part for call in _work(found) for part in (*call.args, *call.keywords))
+        )
         read = {one.id for one in ast.walk(function) if _is_read(one) and one not in within}  # type: ignore[attr-defined]
         more = {one for one in assignments if read.isdisjoint(bindings.names(one.targets, ast.Store))} - found
         if not more:
             break
         found |= more
     return found
+
+
+def _work(nodes: Iterable[ast.AST]) -> Iterator[ast.Call]:
+    """The calls that may launch a kernel, going by their names. What they are given is needed, and not only checked."""
+    for call in (node for node in syntax.walk(nodes) if isinstance(node, ast.Call)):
+        name, first = syntax.called_name(call), ast.unparse(call.func).partition(".")[0]
+        is_known = first in _LIBRARIES or hasattr(builtins, first) or _OF_TENSORS.fullmatch(name)
+        if not (is_known or check_names.checks(name) or check_names.is_chore(name) or "close" in name):
+            yield call
+
+
+def _works_after_reading(check: ast.stmt) -> bool:
+    """As in `assert near(f(x)) and near(g(x))`, which cannot be ended at the first value without losing `g`."""
+    later = (part for node in ast.walk(check) if isinstance(node, ast.BoolOp) for part in node.values[1:])
+    return any(_work(later))
 
 
 def _is_read(node: ast.AST) -> bool:
