@@ -125,10 +125,15 @@ def test_nothing_is_concluded_after_a_made_up_value(project, compiled):
             size = int(copy(torch.ones(16, device="cuda"))[0])
             assert copy(torch.ones(size, device="cuda")).sum() == size
         def test_two_parts(): assert copy(x := torch.ones(16, device="cuda")).all() and copy(x, fp8=True).all()
+        def finish(x):
+            size = int(x[0])
+            return copy(torch.ones(size, device="cuda"))
+        def test_helper_goes_on(): assert finish(copy(torch.ones(16, device="cuda"))).all()
+        def test_host_buffer(): copy(torch.ones(int(torch.zeros(16).copy_(copy(torch.ones(16, device="cuda")))[0]), device="cuda"))
         def test_needs_data(): copy(copy(torch.ones(16, device="cuda")).unique())
         """,
     )
-    result = compiled("--as H100").expect(0, ran=4)
+    result = compiled("--as H100").expect(0, ran=6)
     assert not result.report["findings"] and all(case["cut_short"] for case in result.cases())
     assert "followed in part: test_it.py:4 reads values" in result.output
 

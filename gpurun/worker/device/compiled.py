@@ -24,6 +24,8 @@ def _asking(answer: Callable[..., Any]) -> Callable[..., Any]:
 class Compiled:
     """A module, a class, a function, an enum or a result. Its made-up answers let the project be imported."""
 
+    last_called: str | None = None
+
     def __init__(self, path: str, number: int = 0) -> None:
         self.__name__ = self.__qualname__ = path.rpartition(".")[2]
         self._path, self._number, self._tests = path, number, itertools.count()
@@ -55,6 +57,7 @@ class Compiled:
     def __call__(self, *args: Any, **kwargs: Any) -> "Compiled":
         self._note_a_question()
         chosen = [one for one in self.__members__.values() if args and int(one) == args[0]]
+        Compiled.last_called = Compiled.last_called if chosen else self._path
         return chosen[0] if chosen else Compiled(f"{self._path}()")
 
     def __eq__(self, other: object) -> bool:

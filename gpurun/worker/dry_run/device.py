@@ -11,6 +11,7 @@ from unittest import mock
 
 import torch
 
+from ..device.compiled import Compiled
 from ..files import paths
 from ..patches import imports, patching
 from . import passing_over, values
@@ -31,8 +32,6 @@ class TooSlow(BaseException):
 
 
 class Device:
-    """`guessed` says what the current case was first given that was made up."""
-
     def __init__(self) -> None:
         self.guessed: str | None = None
         self.left_the_device = False  # a tensor without data only seemed to
@@ -42,8 +41,14 @@ class Device:
         self._modes[-1].__enter__()
         self._stand_in_for_the_rest()
 
+    @property
+    def made_up(self) -> str | None:
+        """What the current case was first given that is not real."""
+        return self.guessed or (Compiled.last_called and f"it calls {Compiled.last_called}, which is not built here")
+
     def begin_a_case(self) -> None:
         self.guessed, self.left_the_device, self.deadline = None, False, time.monotonic() + _LONGEST_SECONDS
+        Compiled.last_called = None
         self.operations.peak, self.operations.left_one_unfilled = self.operations.allocated, False
 
     def guess(self, what: str, value: Any) -> Any:

@@ -12,6 +12,8 @@ from types import CodeType, FrameType, FunctionType
 from ..files import paths
 from ..patches.bytecode import nested, signature
 from ..source import bindings, check_names, functions, syntax
+from ..source.code import callees, resolve
+from ..source.sites import Site
 
 _NAME = "__gpurun_check__"
 _LIBRARIES = ("torch", "math", "np", "numpy", "pytest")
@@ -19,6 +21,7 @@ _OF_TENSORS = re.compile(r"abs|all|any|cpu|detach|eq|float|format|is\w+|item|max
 
 _lines: dict[CodeType, set[int]] = {}  # of each rewritten function, those that only serve a check
 _rewritten: set[str] = set()
+_goes_on: dict[object, bool] = {}  # to the library, from a helper's line
 
 
 class NoData(BaseException):
@@ -48,7 +51,7 @@ def is_in_a_check(frame: FrameType | None) -> bool:
         path = frame.f_code.co_filename
         if frame.f_lineno in _lines.get(frame.f_code, ()):
             return True
-        is_glue = paths.is_machinery(path) or "/torch/" in path or "/numpy/" in path or frame.f_code.co_name[0] == "<"
+        is_glue = paths.is_machinery(path) or paths.top_folder(path) in _LIBRARIES or frame.f_code.co_name[0] == "<"
         if not (is_glue or _is_returning(frame) or _only_compares(frame)):
             return False
         frame = frame.f_back
@@ -72,7 +75,17 @@ def _only_compares(frame: FrameType) -> bool:
     given = [frame.f_locals.get(name) for name in code.co_varnames[: code.co_argcount] if name != "self"]
     is_a_helper = check_names.checks(code.co_name) or "close" in code.co_name
     is_a_helper |= _is_for_tests(code.co_filename) and not code.co_name.startswith("test")
-    return is_a_helper and any(isinstance(one, tensor) for one in given) and not any(map(callable, given))
+    has_results = any(isinstance(one, tensor) for one in given) and not any(map(callable, given))
+    if is_a_helper and has_results and (place := (code, frame.f_lineno)) not in _goes_on:
+        _goes_on[place] = _calls_the_library_later(Site.of(frame, frame.f_lineno))
+    return is_a_helper and has_results and not _goes_on[place]
+
+
+def _calls_the_library_later(site: Site) -> bool:
+    calls = [node.func for node in syntax.walk(syntax.rest(site.steps)) if isinstance(node, ast.Call)]
+    files = (one.function.__code__.co_filename for call in calls for one in callees(resolve(site, call)))
+    is_a_launch = any(isinstance(call, ast.Subscript) for call in calls)
+    return is_a_launch or any(paths.is_the_projects(file) and not _is_for_tests(file) for file in files)
 
 
 def rewrite_the_project() -> None:

@@ -63,7 +63,7 @@ class DryRunProbe(Probe):
         is_first = not (self._followed.flaw or self._followed.cut_short)
         if error and is_first and report.when != "teardown" and not isinstance(error, SKIPS):
             flaw, cut_short = self._judge(item, error)
-            if not self._device.guessed and not hasattr(report, "wasxfail"):
+            if not self._device.made_up and not hasattr(report, "wasxfail"):
                 self._followed.flaw = flaw
             self._followed.cut_short = cut_short
             frames = [one for one in traceback.extract_tb(error.__traceback__) if not paths.is_machinery(one.filename)]
@@ -72,7 +72,7 @@ class DryRunProbe(Probe):
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Followed:
         followed, self._machine.in_case = self._followed, False
-        followed.cut_short = self._device.guessed or followed.cut_short
+        followed.cut_short = self._device.made_up or followed.cut_short
         followed.shared_memory, followed.peak_gb = self._compiler.shared_memory, self._device.operations.peak / 1e9
         return followed
 

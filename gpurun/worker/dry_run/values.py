@@ -119,6 +119,9 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
         needs_data = not _NEED_DATA.isdisjoint(operation.tags)
         if name == "index":  # which has that tag for the sake of masks
             needs_data = any(one.dtype == torch.bool for one in inputs[1:])
+        written = _written(schema, args, kwargs) if schema.is_mutable else []
+        if not all(one.is_meta for one in written):  # as in a copy to a buffer of the host's
+            return _on_the_cpu(operation, args, kwargs) if is_known else self._guess(written[0])
         if is_known and (needs_data or not stays):
             result = _on_the_cpu(operation, args, kwargs)
             return tree_map(self._moved, result) if stays else result
@@ -127,14 +130,14 @@ class Operations(TorchDispatchMode):  # type: ignore[misc]
         if name == "_local_scalar_dense":  # as when a tensor is the bound of a slice
             return self._guess(torch.ones((), dtype=inputs[0].dtype, device=_CPU).item())
         result = self._shaped(operation, args, kwargs, inputs, schema.is_mutable)
-        outputs = _written(schema, args, kwargs) if schema.is_mutable else _tensors(result)
+        outputs = written or _tensors(result)
         if is_known and not _UNINITIALISED.match(name) and all(one.is_meta and _is_small(one) for one in outputs):
             with contextlib.suppress(RuntimeError, IndexError):  # the CPU lacks some operations
                 real = _on_the_cpu(operation, args, kwargs)
                 for output, values in zip(() if schema.is_mutable else outputs, _tensors(real), strict=False):
                     _keep(output, values)
                 return result
-        for output in outputs if schema.is_mutable else ():
+        for output in written:
             forget(output)
         return result
 
