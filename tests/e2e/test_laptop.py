@@ -12,7 +12,8 @@ def where(project, options="--as A100 --as H100"):
 LIBRARY = """
     import ctypes, enum, importlib.metadata, os
     import fast_cuda as native
-    from fast_cuda import Layout, Plan
+    from fast_cuda import Plan
+    from fast_cuda import *
 
     def load():
         return ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libfast.so"))
@@ -179,3 +180,20 @@ def test_a_first_guard_under_absl_is_decided_and_a_stop_shows_its_exception(proj
     result, verdicts = where(project)
     assert verdicts["test_first0"] == verdicts["test_first1"] == ["skipped", "ran"]
     assert "it stopped at test_it.py:12: KeyError: 'missing'" in result.output and "Move the guard" not in result.output
+
+
+def test_a_helper_is_stopped_once_it_is_past_its_guards(project):
+    project.write(
+        "test_it.py",
+        """
+        import itertools, pytest
+        from device import capability
+        def step(): pass
+        def check(length):
+            for _ in range(20_000): step()
+            if capability() < (9, 0): pytest.skip("needs Hopper")
+            for _ in itertools.count(): step()
+        def test_it(): check(1)
+        """,
+    )
+    assert where(project, "--as A100 --as H100 --timeout 20")[1] == {"test_it": ["skipped", "ran"]}

@@ -24,7 +24,11 @@ class _StandInLoader:
     @staticmethod
     def create_module(spec: ModuleSpec) -> ModuleType:
         module = ModuleType(spec.name)
-        vars(module).update(__getattr__=functools.partial(getattr, Compiled(spec.name)), __path__=[], __all__=[])
+        vars(module).update(
+            __getattr__=functools.partial(getattr, Compiled(spec.name)),
+            __path__=[],
+            __all__=sorted(native.declared().names),
+        )
         return module
 
     @staticmethod

@@ -19,18 +19,20 @@ _IN_BUILD_FILES = re.compile(
 _MODULE = re.compile(r"(?:PYBIND11|NB)_MODULE\(\s*(\w+)|PyInit_(\w+)")
 _OPERATOR = re.compile(r'\.def\(\s*(?:TORCH_SELECTIVE_SCHEMA\(\s*)?"(?:\w+::)?(\w+)[(."]')
 _ENUM = re.compile(r'enum_<[^(]*\([\s\\]*\w+,[\s\\]*"(\w+)"([^;]*)')
-_MARKS = (b"_MODULE(", b"PyInit_", b"TORCH_LIBRARY", b"enum_<")
+_BOUND = re.compile(r'(?:\bm(?:od|odule)?\.(?:def|attr)\(|(?:class|enum)_<[^(]*\([\s\\]*\w+,)[\s\\]*"(\w+)"')
+_MARKS = (b"m.def(", b"_MODULE(", b"PyInit_", b"TORCH_LIBRARY", b"enum_<")
 
 
 class Declared(NamedTuple):
     modules: set[str]  # as they are written: `fast._C`, `{PACKAGE}._C` or just `_C`
     operators: set[str]  # of torch
     enums: dict[str, list[str]]
+    names: set[str]  # that its modules have
 
 
 @functools.cache
 def declared() -> Declared:
-    found = Declared(set(), set(), {})
+    found = Declared(set(), set(), {}, set())
     for path in project_files.under(paths.ROOT, (".py", ".toml", ".build", ".txt", ".cmake", *_NATIVE)):
         is_native = path.endswith(_NATIVE)
         if not (is_native or _BUILD_FILE.search(path.removeprefix(paths.ROOT))) or not os.path.isfile(path):
@@ -38,6 +40,7 @@ def declared() -> Declared:
         data = Path(path).read_bytes()
         text = data.decode(errors="replace") if not is_native or any(mark in data for mark in _MARKS) else ""
         found.modules.update(map("".join, (_MODULE if is_native else _IN_BUILD_FILES).findall(text)))
+        found.names.update(_BOUND.findall(text) if is_native else ())
         found.operators.update(_OPERATOR.findall(text) if "TORCH_LIBRARY" in text else ())
         found.enums.update((name, re.findall(r'\.value\([\s\\]*"(\w+)"', rest)) for name, rest in _ENUM.findall(text))
     return found

@@ -79,7 +79,12 @@ def _answer_device_queries(torch: Any, machine: SimulatedMachine) -> None:
     )
     answer(torch, get_device_module=module)
     # A function for each name, since torch._dynamo refuses to find one object under two.
-    idle = {name: lambda *_, **__: None for name in ("synchronize", "init", "manual_seed", "manual_seed_all")}
+    idle: dict[str, Any] = {
+        name: lambda *_, **__: None for name in ("synchronize", "init", "manual_seed", "manual_seed_all")
+    }
+    idle |= {name: lambda *_, **__: None for name in ("set_rng_state", "set_rng_state_all")}
+    idle["get_rng_state"] = lambda device=None: torch.get_rng_state()
+    idle["get_rng_state_all"] = lambda: [torch.get_rng_state() for _ in machine.gpus]
     vars(torch.cuda).update(idle, set_device=set_device, _lazy_init=lambda: use_device())
     torch.cuda.device.__enter__ = enter
     torch.cuda.device.__exit__ = lambda context, *error: set_device(context.prev_idx)
