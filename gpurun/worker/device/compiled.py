@@ -10,7 +10,7 @@ from .machine import use_device
 
 TOUCHED = Influence("compiled")  # which alone is no doubt: an enum's member is as good as the real one
 _MOST_IN_A_ROW = 100_000  # truth tests, after which a loop is taken to wait for the device
-_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "or", "and", "lshift", "rshift")
+_OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "or", "and", "lshift", "rshift", "pow")
 
 
 def _asking(answer: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,6 +90,7 @@ class Compiled:
 
     __hash__ = object.__hash__
     __int__ = __index__ = _asking(lambda self: self._number)
+    __divmod__ = _asking(lambda self, other: (self // other, self % other))
     __float__ = _asking(lambda self: 0.0)
     __len__ = _asking(lambda self: len(self._members))
     __gt__ = __ge__ = __contains__ = _asking(lambda self, other: True)  # as the newest build would answer

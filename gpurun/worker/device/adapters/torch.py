@@ -157,6 +157,10 @@ def _redirect_tensors(torch: Any, machine: SimulatedMachine) -> None:
 
     def dispatch(self: object, function: Any, types: object, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if kwargs.get("pin_memory"):  # which takes a driver
+            kwargs = {**kwargs, "pin_memory": False}
+        if function is tensor.pin_memory:
+            return args[0]
         if function is tensor.cuda:
             return args[0].to(to_meta())
         if is_cuda(kwargs.get("device")) and function is not torch.device:
