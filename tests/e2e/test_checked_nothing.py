@@ -179,6 +179,7 @@ def test_each_way_round_the_checks_is_named_at_its_line(project, jobs):
     assert "if heads % 4:" in result.output and "test_return[6]" in result.output
 
 
+@pytest.mark.second_tier
 def test_a_check_counts_wherever_it_is_completed(project):
     project.write("test_it.py", HONEST)
     assert not project.run().expect(0, ran=14).report["findings"]

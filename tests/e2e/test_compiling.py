@@ -97,6 +97,7 @@ def compiled(project):
     return run
 
 
+@pytest.mark.second_tier
 def test_each_gpu_gets_its_own_findings_and_bodies_go_on_past_their_checks(project, compiled):
     project.write("test_it.py", SUITE)
     result = compiled("--as A100 --as H100 --kernel-lcov lines.info").expect(4, ran=12)

@@ -77,6 +77,7 @@ def test_all_tries_the_kernels_together_and_then_blames_one_config(project):
     assert set(result.outcomes().values()) == {"passed"}
 
 
+@pytest.mark.second_tier
 def test_a_test_of_the_autotuner_keeps_it(project):
     project.write(
         "test_it.py",

@@ -235,6 +235,7 @@ def test_a_skip_that_follows_from_the_parameters_is_told_as_a_run_tells_it_witho
     assert [case["skip"] for case in foreseen.cases()] == [case["skip"] for case in project.run().cases()]
 
 
+@pytest.mark.second_tier
 def test_guards_that_are_hard_to_see(project):
     project.write(
         "test_it.py",
@@ -303,6 +304,7 @@ def test_init_for_a_fleet_writes_one_rule_for_each_cause(project):
     project.run("fleet.toml --axis dim=32 -k test_c").expect(0, ran=1)
 
 
+@pytest.mark.second_tier
 def test_guards_that_torchs_ranks_meet_are_met_in_a_simulation(project):
     project.write(
         "test_it.py",
