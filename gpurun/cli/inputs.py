@@ -63,16 +63,13 @@ def invocation(command: Command, request: Request, state: State | None = None, *
 
 def _refuse_without_effect(request: Request, mode: Mode, *, has_matrix: bool) -> None:
     lifts = challenges.NAME in mode.trials
+    launches_nothing = mode.cases == "simulated" and not request.compile
     table = (
         ("--challenge-limit", request.challenge_limit and not lifts, "without --challenge"),
         ("--challenge-timeout", request.challenge_timeout and not mode.trials, "without --challenge"),
         ("--challenge-kernels", request.challenge_kernels and request.kernels is False, "with --no-kernels"),
-        ("--autotune", request.autotune and mode.cases == "simulated" and not request.compile, "without --compile"),
-        (
-            "--kernel-lcov",
-            request.kernel_lcov and mode.cases == "simulated" and not request.compile,
-            "without --compile",
-        ),
+        ("--autotune", request.autotune and launches_nothing, "without --compile"),
+        ("--kernel-lcov", request.kernel_lcov and launches_nothing, "without --compile"),
         ("--seed", request.seed is not None and not request.sample, "without --sample pairs"),
         ("--timings", request.timings and mode.cases == "planned" and not request.shard, "on a plan without --shard"),
         ("--maxfail", request.maxfail and request.exitfirst, "with -x"),

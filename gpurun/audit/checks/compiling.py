@@ -32,14 +32,10 @@ def faults(kind: str) -> Callable[[ReportIndex], Iterator[Cause]]:
             if rest := list(profiles.values())[_MOST_MESSAGES:]:
                 names = listed({name: None for one in rest for name in one}, 99)
                 said[_MOST_MESSAGES:] = [f"There are {len(rest):,} more like these, on {names}."]
-            cases = distinct(index.at(group))
-            cause = about(index, group, "\n".join([*said, all_have(index, cases) + _ADVICE[kind]]))
-            cause.file, cause.line, cause.source, cause.count = (
-                flaws[0].file,
-                flaws[0].line,
-                flaws[0].source,
-                len(cases),
-            )
+            cases, first = distinct(index.at(group)), flaws[0]
+            message = "\n".join([*said, all_have(index, cases) + _ADVICE[kind]])
+            cause = about(index, group, message, (first.file, first.line))
+            cause.source, cause.count = first.source, len(cases)
             cause.rerun = rerun.compiling(index, report.cases[group[0]])
             yield cause
 
