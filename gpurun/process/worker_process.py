@@ -81,7 +81,7 @@ class WorkerProcess:
     @property
     def can_wait(self) -> float:
         """The seconds for which its events may lie unread. Waking for each would cost more than a quick case does."""
-        return min(self._backlog * 1e-4, 0.03) if self._backlog > _PLENTY else 0
+        return min(self._backlog * 2e-4, 0.02) if self._backlog > _PLENTY else 0
 
     def __str__(self) -> str:
         return f"worker {self.job.name.rpartition('-')[2]}"

@@ -14,7 +14,7 @@ from gpurun.worker.messages.results import Result
 BATCH_SECONDS = 0.2
 _LARGEST_BATCH = 500
 LONG_SECONDS = 0.25
-_OVERHEAD_SECONDS = 2e-4  # of a case, outside its own phases
+_OVERHEAD_SECONDS = 6e-4  # of a case, outside its own phases
 Fits = Callable[[Task], bool]  # the memory that is free on the GPU
 
 

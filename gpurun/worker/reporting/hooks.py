@@ -19,7 +19,7 @@ _ON_ITEMS = tuple(f"pytest_runtest_{name}" for name in ("protocol", "setup", "ca
 _REPORTING = frozenset({*AT_THE_START, *ON_REPORTS, *AT_THE_END})
 # They are in many environments, and have nothing to add to gpurun's own report unless they are asked.
 _QUIET = re.compile(
-    r"/(pytest_(cov|benchmark|metadata|asyncio|randomly)|xdist|anyio)/"
+    r"/(pytest_(cov|benchmark|metadata|asyncio|randomly)|xdist|anyio|pyfakefs)/"
     r"|/(_hypothesis_pytestplugin|pytest_(rerunfailures|timeout))\.py$"
 )
 _ASKING = ("durations", "hypothesis_show_statistics")  # options for a summary

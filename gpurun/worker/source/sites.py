@@ -17,6 +17,7 @@ from ..patches.pytest_compat import OutcomeException
 from . import syntax
 
 UNKNOWN: Any = object()
+_READS = (ast.Name, ast.Attribute, ast.Subscript)
 _HANDING_OVER = re.compile(r"\byield\b|\.runtest\(|\.get_result\(")
 
 
@@ -67,21 +68,25 @@ class Site:
 
     def values(self, condition: ast.AST) -> dict[str, Any]:
         """What the condition read. Calls are not made again."""
-        if isinstance(condition, (ast.Name, ast.Attribute, ast.Subscript)):
-            value = self.look_up(condition)
-            if value is not UNKNOWN and not isinstance(condition, ast.Subscript):
-                return (
-                    {} if _is_landmark(condition, value, self.code) else {ast.unparse(condition): serialize(value, 40)}
-                )
-            found = {} if value is UNKNOWN else {ast.unparse(condition): serialize(value, 40)}
-        else:
-            found = {}
-        children = list(ast.iter_child_nodes(condition))
-        if isinstance(condition, ast.Call):
-            children[:1] = [condition.func.value] if isinstance(condition.func, ast.Attribute) else []
-        for child in children:
-            found.update(self.values(child))
+        found = {}
+        if isinstance(condition, _READS) and (value := self.look_up(condition)) is not UNKNOWN:
+            if not isinstance(condition, ast.Subscript):
+                return {} if _is_landmark(condition, value, self.code) else {_text(condition): serialize(value, 40)}
+            found[_text(condition)] = serialize(value, 40)
+        for operand in _operands(condition):
+            found.update(self.values(operand))
         return found
+
+
+_text = functools.lru_cache(4096)(ast.unparse)  # this and the next are asked again for each case that a guard skips
+
+
+@functools.lru_cache(4096)
+def _operands(node: ast.AST) -> list[ast.AST]:
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call):
+        children[:1] = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+    return [child for child in children if isinstance(child, _READS) or _operands(child)]
 
 
 def _is_landmark(node: ast.AST, value: object, code: CodeType) -> bool:
