@@ -72,6 +72,7 @@ SUITE = """
         lengths = torch.tensor([4, 12], dtype=torch.int32, device="cuda").cumsum(0).int()
         copy(torch.ones(16, device="cuda"), lengths=lengths)
         assert copy(torch.ones(lengths[-1].item(), device="cuda")).shape == (16,)
+        copy(torch.ones(torch.tensor(list(lengths), device="cuda")[-1].item(), device="cuda"))
 
     def test_fp8(): copy(torch.ones(16, device="cuda"), fp8=True)
 

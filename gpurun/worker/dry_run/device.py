@@ -129,12 +129,19 @@ class _ValueReads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if function in _FROM_DATA and args and not torch.is_tensor(args[0]):
             device = _meta_for(kwargs.get("device") or torch.get_default_device())
             if str(device) == "meta":  # where torch would drop the data
-                made = function(*args, **{**kwargs, "device": "cpu"}).detach()
+                made = function(self._with_values(args[0]), *args[1:], **{**kwargs, "device": "cpu"}).detach()
                 return made.to("cuda").requires_grad_(bool(kwargs.get("requires_grad")))
         result = function(*args, **kwargs)
         if function is _Tensor.cpu or (function is _Tensor.to and "cpu" in map(str, _devices(args, kwargs))):
             self._device.left_the_device |= result.is_meta
         return result
+
+    def _with_values(self, data: Any) -> Any:
+        """A list may hold tensors."""
+        if type(data) in (list, tuple):
+            return [one if type(one) in (int, float) else self._with_values(one) for one in data]
+        with torch._C.DisableTorchFunction():
+            return self._read(lambda real: real, [data], {}) if torch.is_tensor(data) and data.is_meta else data
 
     def _read(self, function: Any, args: Any, kwargs: Any) -> Any:
         """In a check, even real values are passed over, since a GPU would draw and round them differently."""
