@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from gpurun.audit import guards, kernels, levels, renames
 from gpurun.audit.causes import grouped
+from gpurun.audit.checks import outputs
 from gpurun.audit.checks.baseline import mark_known
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.kinds import KINDS, FromBaseline, FromCases, urgency
@@ -20,6 +21,7 @@ def conclude(report: Report, baseline: Report | None = None, *, allow_empty: boo
         mark_known(report, baseline)
         levels.remember_known(report, baseline)
     report.guards, report.kernels = guards.of(report), kernels.counted_launches(report)
+    outputs.give_statuses(index)
     report.waives = _waives(report)
     report.findings = sorted(_findings(index), key=urgency)
     report.problems = list(dict.fromkeys([*report.problems, *(text for run in report.runs for text in run.problems)]))

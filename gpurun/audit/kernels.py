@@ -13,11 +13,11 @@ from gpurun.base.words import counted
 from gpurun.kernels import sanitizer_log
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import PlannedCase
-from gpurun.trials import compiling
+from gpurun.trials import compiling, subjects
 from gpurun.trials.configs import Choice, ConfigRecord
 from gpurun.trials.kernels import passed_without
 from gpurun.worker.messages.evidence import CompiledLines, Launches, SanitizerLog, Tuning, Unseen
-from gpurun.worker.messages.results import Followed, Result
+from gpurun.worker.messages.results import PASSES, Followed, Result
 
 UNSEEN: dict[Unseen, str] = {
     "child": "a child process was running",
@@ -46,8 +46,11 @@ class KernelRecorder:
             self._suites[suite] = None
             case.kernels = None if launches.unseen else list(map(sys.intern, launches.names))
             case.unseen = launches.unseen
-            case.own_kernels = tuple(_id(suite, kernel.id) for kernel in self._seen.inventory(suite).among(launches))
-            case.passed_without = tuple(_id(suite, kernel) for kernel in passed_without(attempts))
+            case.own_kernels = tuple(
+                report_id(suite, kernel.id) for kernel in self._seen.inventory(suite).among(launches)
+            )
+            case.passed_without = tuple(report_id(suite, kernel) for kernel in passed_without(attempts))
+            case.no_challenge = result.outcome in PASSES and not subjects.may_be_rerun(planned, result)
             self._note_lines(suite, case, launches)
         elif suite.records_launches and result.began:
             case.unseen = "lost"
@@ -74,14 +77,14 @@ class KernelRecorder:
         launched = (result.evidence.find(Launches) or Launches()).triton
         own = {f"{one.file}:{one.name}": self._seen.inventory(suite).of_triton(one) for one in launched}
         sizes = ((own.get(key), size) for key, size in followed.shared_memory.items())
-        case.shared_memory = {_id(suite, kernel.id): size for kernel, size in sizes if kernel} or None
+        case.shared_memory = {report_id(suite, kernel.id): size for kernel, size in sizes if kernel} or None
 
     def _note_lines(self, suite: Suite, case: Case, launches: Launches) -> None:
         for kernel_id in case.own_kernels:
             self._lines.setdefault(kernel_id, {})
         for one in launches.lines:
             if own := self._seen.inventory(suite).of_triton(one.kernel):
-                self._lines[_id(suite, own.id)][repr(one.lines)] = one
+                self._lines[report_id(suite, own.id)][repr(one.lines)] = one
 
     def _errors(self, log: str, suite: Suite, *, before: bool) -> Iterator[KernelFault]:
         for error in sanitizer_log.errors(log, suite.root):
@@ -97,7 +100,7 @@ class KernelRecorder:
         for suite in self._suites:
             inventory = self._seen.inventory(suite)
             for own in inventory.kernels.values():
-                kernel = Kernel(_id(suite, own.id), own.name, own.file, own.line, own.language, suite.name)
+                kernel = Kernel(report_id(suite, own.id), own.name, own.file, own.line, own.language, suite.name)
                 if own.language == "triton":
                     lines = list(self._lines[kernel.id].values()) if kernel.id in self._lines else None
                     kernel_lines.add(kernel, inventory, suite.root, lines)
@@ -136,7 +139,7 @@ class KernelRecorder:
         )
 
 
-def _id(suite: Suite, within_root: str) -> str:
+def report_id(suite: Suite, within_root: str) -> str:
     """From the working folder, so that suites with different roots agree."""
     return sys.intern(files.displayed(suite.root / within_root))
 

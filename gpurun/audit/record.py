@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import gpurun
 from gpurun.attempts.attempt import Attempt, own
 from gpurun.attempts.observations import Observations
-from gpurun.audit import flaws, levels, simulated, verdicts, warnings
+from gpurun.audit import flaws, levels, outputs, simulated, verdicts, warnings
 from gpurun.audit.kernels import KernelRecorder
 from gpurun.audit.kinds import KINDS, FromRun
 from gpurun.audit.provenance import describe_run
@@ -28,9 +28,9 @@ from gpurun.base.words import counted, listed
 from gpurun.matrix.rules import Rule
 from gpurun.plan import waives
 from gpurun.plan.model import PlannedCase
-from gpurun.trials import challenges, order
+from gpurun.trials import alone, challenges, control, filling, order, predecessors, spoiling
 from gpurun.worker.messages.evidence import GpuMemory, XfailMark
-from gpurun.worker.messages.results import FAILURES, Result, bounded
+from gpurun.worker.messages.results import FAILURES, PASSES, Result, bounded
 
 _SETUP_WORTH_KEEPING = 0.05
 _UNCHALLENGED = verdicts.Challenged()
@@ -43,8 +43,9 @@ def record(seen: Observations) -> Report:
     # Only the combinations of a matrix's axes can be absent, and `where` holds the tests to no such promise.
     planned = [c for c in plan.cases if mode.judge != "nobody" or c.expected != "missing" or c.item or not c.cell]
     results = [_result(case, seen) for case in planned]
+    spared = challenges.spared(seen)
     cases = [
-        _case(case, result, seen, positions[case.variant.suite], today)
+        _case(case, result, seen, positions[case.variant.suite], today, spared.get(case.id))
         for case, result in zip(planned, results, strict=True)
     ]
     sources = {
@@ -61,7 +62,11 @@ def record(seen: Observations) -> Report:
     if mode.cases != "simulated":  # whose warnings are this host's
         report.warnings, run.warning_limits = warnings.of_run(plan, seen)
     _add_kernels(report, KernelRecorder(seen), planned, results)
-    if untried := [case for case in cases if case.attempts and case.fails_unchanged]:
+    run.notes += outputs.add({case.id: case for case in cases}, seen)
+    explained = {id for id, flaw in report.flaws.items() if flaw.kind == "fails_alone"}
+    if untried := [
+        case for case in cases if case.attempts and case.fails_unchanged and explained.isdisjoint(case.flaws)
+    ]:
         run.notes.append(
             f"Trials say nothing of {counted(len(untried), 'case')} that passed here and not in a process of"
             f" {'their' if untried[1:] else 'its'} own: {listed((case.nodeid for case in untried), 3)}."
@@ -87,7 +92,7 @@ def _result(planned: PlannedCase, seen: Observations) -> Result | None:
         return waives.result_without_running(planned) if seen.asked.mode.cases != "planned" else None
     result = seen.result(planned.id) if planned.expected not in ("elsewhere", "missing") else None
     if result and (attempts := seen.attempts[planned.id])[1:] and order.culprits(attempts):
-        result = (order.first_failure(attempts) or attempts[0]).result  # whatever a retry did
+        result = (predecessors.first_failure(attempts) or attempts[0]).result  # whatever a retry did
     if result and seen.asked.mode.judge == "nobody":
         return simulated.settled(result, same_packages=seen.asked.same_packages)
     return result
@@ -99,10 +104,13 @@ def _case(
     seen: Observations,
     positions: Mapping[Rule, int],
     today: datetime.date,
+    sample: Sequence[Result | None] | None,
 ) -> Case:
     attempts, mode = seen.attempts.get(planned.id, ()), seen.asked.mode
     challenge = _UNCHALLENGED
-    if result and result.guard and challenges.NAME in mode.trials:
+    if result and result.guard and sample:
+        challenge = verdicts.spared(result.guard, sample)
+    elif result and result.guard and challenges.NAME in mode.trials:
         challenge = verdicts.challenged(result.guard, list(challenges.results(attempts).values()))
     decision = verdicts.decide(planned, result, challenge, mode, today)
     case = Case(
@@ -166,12 +174,27 @@ def _failure(result: Result) -> Failure | None:
 
 
 def _add_attempts(case: Case, planned: PlannedCase, attempts: Sequence[Attempt]) -> None:
-    case.order_runs = [_attempt(one) for one in attempts if one.reason == order.NAME] or None
+    searching = [one for one in attempts if one.reason in (order.NAME, alone.NAME)]
+    if any(one.reason == order.NAME or not _has_passed(one) for one in searching):
+        case.order_runs = list(map(_attempt, searching))
     if after := order.culprits(attempts):
         case.fails_after = Predecessors(after.ids, after.nodeids, after.files or [])
-    if (made := [one for one in attempts if one.reason not in (order.NAME, challenges.NAME)])[1:]:
+    if (made := list(filter(_is_worth_listing, attempts)))[1:]:
         case.attempts = list(map(_attempt, made))
         case.note = case.note or _about_attempts(own(made), planned)
+
+
+def _is_worth_listing(attempt: Attempt) -> bool:
+    """Of the trials that are made of every pass, only a control run that has failed is."""
+    if attempt.reason in (alone.NAME, filling.NAME, spoiling.NAME):
+        is_a_control = attempt.change and attempt.change.describe() == control.UNCHANGED.describe()
+        return bool(is_a_control and not _has_passed(attempt))
+    return attempt.reason not in (order.NAME, challenges.NAME)
+
+
+def _has_passed(attempt: Attempt) -> bool:
+    """Or was never made."""
+    return not attempt.result or attempt.result.outcome in PASSES
 
 
 def _attempt(attempt: Attempt) -> CaseAttempt:

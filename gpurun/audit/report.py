@@ -17,7 +17,7 @@ from gpurun.matrix.levels import Level
 from gpurun.plan.invocation import MODES, Command, Mode
 from gpurun.plan.model import Expected, Extent, Waive
 from gpurun.plan.selection import Sample, Shard
-from gpurun.worker.messages.evidence import DoubtCause, Instruction, Unseen
+from gpurun.worker.messages.evidence import DoubtCause, Instruction, Spoiling, Unseen
 from gpurun.worker.messages.results import FAILURES, PASSES, Flaw, Outcome
 
 FORMAT = 1
@@ -35,6 +35,7 @@ Verdict = Literal[
 ]
 Challenge = Literal["passed", "failed", "skipped", "unliftable"]
 Severity = Literal["error", "warning"]
+KernelStatus = Literal["not launched", "launched", "checked weakly", "checked"]
 _UNREAL = ("real", "simulated", "planned")
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 EXPECTATIONS: tuple[Expected, ...] = get_args(Expected)
@@ -93,6 +94,27 @@ class KernelFault(msgspec.Struct, omit_defaults=True, frozen=True, gc=False):
     line: int | None
     detail: str | None = None
     before_the_case: bool = False
+
+
+class Comparison(msgspec.Struct, frozen=True, gc=False):
+    file: str
+    line: int
+    source: str  # numbered lines
+
+
+class Output(msgspec.Struct, omit_defaults=True, gc=False):
+    """What one run found by spoiling an output. The quickest case that launches it has this record."""
+
+    writer: str  # a kernel, an operator or an extension's function
+    file: str
+    line: int
+    argument: str
+    kernels: tuple[str, ...] = ()  # the ids of those that write it
+    flag: str = ""  # the launches that were spoiled had it, as in `CAUSAL=True`
+    unnoticed: list[Spoiling] = []  # every case passed
+    noticed: dict[Spoiling, list[Comparison]] = {}  # by the test's line, and then by that of any helper
+    undecided: list[Spoiling] = []  # the search was cut short, or some case could not be tried
+    is_scratch: bool = False  # nothing reads it after the launch
 
 
 class Predecessors(msgspec.Struct, omit_defaults=True, gc=False):
@@ -155,9 +177,11 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     shared_memory: dict[str, int] | None = None  # the bytes that each of them needs, from a dry run
     cut_short: str | None = None  # why a dry run followed it only in part
     passed_without: tuple[str, ...] = ()  # those of them that it did not miss
+    outputs: tuple[Output, ...] = ()
     bad_configs: tuple[KernelFault, ...] = ()
     sanitizer: tuple[KernelFault, ...] = ()
     flaws: tuple[str, ...] = ()  # by their ids among the report's
+    no_challenge: bool = False  # it passed, and may not be run again
     is_copy: bool = False  # it differs from an earlier case only in parameters that nothing reads
     fails_after: Predecessors | None = None
     order_runs: list[CaseAttempt] | None = None  # alone and after other cases, to find those
@@ -272,6 +296,7 @@ class Kernel(msgspec.Struct):
     language: Language
     suite: str  # from whose root the file is given
     cases: int = 0  # that launched it, on any machine
+    status: KernelStatus = "launched"
     by_machine: list[int] = []
     shared_memory: list[int | None] = []  # the most bytes that it needs on each machine, where a dry run has shown it
     # Of a Triton kernel and of the project's functions that it calls:

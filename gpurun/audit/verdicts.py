@@ -126,6 +126,14 @@ def challenged(guard: GuardTrace, reruns: Sequence[Result | None]) -> Challenged
     return Challenged("failed", note)
 
 
+def spared(guard: GuardTrace, sample: Sequence[Result | None]) -> Challenged:
+    """For a case that was not tried, because these others of its guard all ended alike."""
+    theirs, said = challenged(guard, sample), f"{len(sample)} other cases of their guard ended alike without it"
+    untried = Decision("undetermined", why=f"they were not tried, because {said}")
+    decision = theirs.decision if theirs.decision.verdict == "skipped_correctly" else untried
+    return Challenged(None, f"It was not tried, because {said.replace('their', 'its')}. {theirs.note}", decision)
+
+
 def _telling(reruns: Sequence[Result]) -> Result:
     """A file's guard was needless only if some of its cases pass and none fails or does harm."""
     failed = [result for result in reruns if result.outcome in FAILURES]

@@ -146,7 +146,7 @@ def init(output: str, **given: Any) -> int:
 @options.selection
 @options.running
 @options.kernels
-@options.for_findings("--challenge", is_flag=True, help="Rerun each skipped case with its guard lifted.")
+@options.for_findings("--challenge", is_flag=True, help="Rerun skipped cases without their guards, and passes alone.")
 @options.for_machine("--slurm", is_flag=True, help="Run on the cluster that the matrix's [slurm] table describes.")
 @click.option("--salvageable", is_flag=True, hidden=True, help="For a Slurm job: keep the collection too.")
 @options.judging

@@ -23,7 +23,7 @@ from gpurun.matrix.suite import SANITIZERS, Matrix, Suite
 from gpurun.plan.invocation import MODES, Command, Invocation, Mode
 from gpurun.plan.selection import Sample, Selection, Shard, Wanted
 from gpurun.run.state import State
-from gpurun.trials import challenges, compiling, kernels
+from gpurun.trials import alone, challenges, compiling, filling, kernels, spoiling
 
 T = TypeVar("T")
 _JUDGE_NO_SKIP = (RuleKind.EXCLUDE, RuleKind.IGNORE, RuleKind.WAIVE)
@@ -31,11 +31,7 @@ _JUDGE_NO_SKIP = (RuleKind.EXCLUDE, RuleKind.IGNORE, RuleKind.WAIVE)
 
 def invocation(command: Command, request: Request, state: State | None = None, *, of_tests: bool = False) -> Invocation:
     """With `of_tests`, the paths name tests and not matrices."""
-    mode = MODES[command]
-    asked_for = {challenges.NAME: request.challenge, kernels.NAME: request.challenge_kernels}
-    asked_for[compiling.NAME] = request.compile
-    judge = "matrix" if request.matrix and mode.judge == "challenge" else mode.judge
-    mode = Mode(mode.cases, judge, (*mode.trials, *filter(asked_for.get, asked_for)))
+    mode = _mode(command, request)
     _refuse_without_effect(request, mode, has_matrix=bool(request.matrix) or not of_tests)
     loaded = (
         _of_tests(request, command)
@@ -53,6 +49,7 @@ def invocation(command: Command, request: Request, state: State | None = None, *
         resume=request.resume,
         salvageable=request.salvageable,
         challenge_limit=request.challenge_limit,
+        challenge_budget=_converted("--challenge-budget", request.challenge_budget, values.seconds),
         allow_empty=request.allow_empty,
         same_packages=request.same_packages,
         required=request.require,
@@ -61,12 +58,23 @@ def invocation(command: Command, request: Request, state: State | None = None, *
     )
 
 
+def _mode(command: Command, request: Request) -> Mode:
+    mode, is_audit = MODES[command], command == "audit"
+    of_kernels = (
+        is_audit and request.kernels is not False if request.challenge_kernels is None else request.challenge_kernels
+    )
+    trials = [*mode.trials, *[compiling.NAME] * request.compile, *[challenges.NAME] * request.challenge]
+    trials += [alone.NAME] * (is_audit or request.challenge) + [filling.NAME, kernels.NAME, spoiling.NAME] * of_kernels
+    return Mode(mode.cases, "matrix" if request.matrix and mode.judge == "challenge" else mode.judge, tuple(trials))
+
+
 def _refuse_without_effect(request: Request, mode: Mode, *, has_matrix: bool) -> None:
     lifts = challenges.NAME in mode.trials
     launches_nothing = mode.cases == "simulated" and not request.compile
     table = (
         ("--challenge-limit", request.challenge_limit and not lifts, "without --challenge"),
         ("--challenge-timeout", request.challenge_timeout and not mode.trials, "without --challenge"),
+        ("--challenge-budget", request.challenge_budget and not mode.trials, "without --challenge"),
         ("--challenge-kernels", request.challenge_kernels and request.kernels is False, "with --no-kernels"),
         ("--autotune", request.autotune and launches_nothing, "without --compile"),
         ("--kernel-lcov", request.kernel_lcov and launches_nothing, "without --compile"),

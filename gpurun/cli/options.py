@@ -42,7 +42,8 @@ class Request:
     challenge: bool = False
     challenge_limit: int | None = None
     challenge_timeout: str | None = None
-    challenge_kernels: bool = False
+    challenge_budget: str | None = None
+    challenge_kernels: bool | None = None
     kernels: bool | None = None
     autotune: str | None = None
     sanitize: str | None = None
@@ -150,11 +151,16 @@ running = _group(
     ),
     for_findings("--challenge-limit", type=click.IntRange(min=1), metavar="N", help="Challenge N cases of each guard."),
     for_findings("--challenge-timeout", metavar="TIME", help="The time limit of each challenge."),
+    for_findings("--challenge-budget", metavar="TIME", help="The time for each kind of trial of the passes."),
 )
 autotune = for_findings("--autotune", metavar="first|all|off", help="Take Triton's first config untimed, or check all.")
 kernels = _group(
     for_findings("--kernels/--no-kernels", default=None, help="Record the kernels that each case launches."),
-    for_findings("--challenge-kernels", is_flag=True, help="Find kernels without which every case still passes."),
+    for_findings(
+        "--challenge-kernels/--no-challenge-kernels",
+        default=None,
+        help="Find out whether the cases would notice a wrong kernel.",
+    ),
     autotune,
     for_findings("--sanitize", metavar="TOOL", help="Run under memcheck, racecheck, initcheck or synccheck."),
 )

@@ -43,6 +43,7 @@ class Invocation:
     resume: bool = False
     salvageable: bool = False  # a report can be made from the state folder alone
     challenge_limit: int | None = None  # for each guard
+    challenge_budget: float | None = None  # the seconds for each trial that has a budget
     required: str | None = None  # as --require says it
     order: Sequence[str] = ()  # the ids that --case gives
     allow_empty: bool = False

@@ -12,7 +12,6 @@ from gpurun.attempts.tasks import Task
 from gpurun.base.errors import GpurunError
 from gpurun.matrix.suite import Suite
 from gpurun.plan.model import PlannedCase
-from gpurun.plan.variants import Variant
 from gpurun.process import postmortem
 from gpurun.process.command import WorkerKind
 from gpurun.process.concurrency import cancel
@@ -44,7 +43,7 @@ async def drive(scheduler: Scheduler, pool: WorkerPool, keeper: CaseKeeper) -> N
 class _Driver:
     def __init__(self, scheduler: Scheduler, pool: WorkerPool, keeper: CaseKeeper) -> None:
         self._scheduler, self._pool, self._keeper = scheduler, pool, keeper
-        self._variants: dict[int, Variant] = {}  # these three by worker
+        self._kinds: dict[int, WorkerKind] = {}  # these three by worker
         self._starts: dict[int, asyncio.Task[None]] = {}
         self._processes: dict[int, WorkerProcess] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -88,14 +87,17 @@ class _Driver:
             case messages.PlanAdded():
                 self._tell(messages.TasksAdded(action.worker, self._keeper.plan_added(action.creator, action.found)))
             case messages.StartWorker():
-                self._variants[action.worker] = action.variant
+                self._kinds[action.worker] = WorkerKind(action.variant, action.devices, action.isolated)
                 self._starts[action.worker] = self._spawn(action.worker, self._start(action))
             case messages.CancelStart():
                 # A fork is quick, and may be making the template that others wait for.
-                if not self._pool.may_fork(self._variants[action.worker]) and action.worker in self._starts:
+                if not self._pool.may_fork(self._kinds[action.worker].variant) and action.worker in self._starts:
                     self._starts[action.worker].cancel()
             case messages.DismissWorker():
                 self._spawn(action.worker, self._dismiss(action.worker, *self._release(action.worker)))
+            case messages.KeepWorker():
+                self._pool.keep(self._kinds[action.worker], self._release(action.worker)[0])
+                asyncio.get_running_loop().call_soon(self._tell, messages.WorkerGone(action.worker))
             case messages.KillWorker():
                 self._spawn(action.worker, self._kill(action, *self._release(action.worker)))
             case messages.StopForking():
@@ -120,7 +122,7 @@ class _Driver:
         return task
 
     async def _start(self, start: messages.StartWorker) -> None:
-        worker, kind = start.worker, WorkerKind(start.variant, start.devices, start.isolated)
+        worker, kind = start.worker, self._kinds[start.worker]
         try:
             process = await self._pool.worker(kind, start.change, start.needed_file)
         except (StartFailure, GpurunError) as failure:
@@ -150,7 +152,7 @@ class _Driver:
         """The scheduler hears no more of this worker until it is gone."""
         process = self._processes.pop(worker)
         process.listen(None)
-        return process, self._variants.pop(worker).suite
+        return process, self._kinds.pop(worker).variant.suite
 
     async def _dismiss(self, worker: int, process: WorkerProcess, suite: Suite) -> None:
         await self._pool.dismiss(process, suite)

@@ -76,7 +76,10 @@ async def await_ready(
 async def dismiss(process: WorkerProcess, suite: Suite) -> Result | None:
     """Lets a worker end its session, as conftests and plugins expect. Returns how it crashed or hung, if it did."""
     process.send(Stop())
-    if throwaway := bool(process.job.change):
+    if throwaway := process.job.change:
+        deadline = time.monotonic() + _EXIT_SECONDS * throwaway.reuses_process  # its session's fixtures are still up
+        while not (process.has_ended_its_session or process.ended.done()) and time.monotonic() < deadline:
+            await process.next(deadline)
         await _await_end(process, 0 if process.shares_session else 5)
     else:
         await _await_end(process, max(suite.usual_timeout, _EXIT_SECONDS))

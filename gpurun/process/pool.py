@@ -35,6 +35,7 @@ class _IdleProcesses:
     template: WorkerProcess | None = None
     preloaded: WorkerProcess | None = None
     spares: list[asyncio.Future[WorkerProcess]] = field(default_factory=list)  # each to be a worker itself
+    reusable: list[WorkerProcess] = field(default_factory=list)  # that have run trials, and can run more
     given_out: int = 0
 
 
@@ -64,6 +65,11 @@ class WorkerPool:
         job, idle = self.command.job(kind, "worker", change), self._idle[kind]
         job.tests.only = kind.isolated or only
         idle.given_out += 1
+        while idle.reusable and change and change.reuses_process:
+            if not (process := idle.reusable.pop()).ended.done():
+                return process
+        if other := next(((its, one) for its, one in self._idle.items() if one.reusable), None):
+            await self.dismiss(other[1].reusable.pop(), other[0].variant.suite)  # it holds a place on the GPU
         # With one job, the first worker is a process that collected for itself, exactly as under pytest.
         like_pytest = job.company == "alone" and idle.given_out == 1 and not change
         collects_anew = kind.isolated or (change and change.precedes_collection)
@@ -92,7 +98,9 @@ class WorkerPool:
 
     def keep(self, kind: WorkerKind, process: WorkerProcess) -> None:
         """Takes in a process that has collected, as the template or else as the next worker."""
-        if process.job.role == "template" and not process.obstacle:
+        if process.job.change:
+            self._idle[kind].reusable.append(process)
+        elif process.job.role == "template" and not process.obstacle:
             _log.debug("%s is safe to fork, and is the template of %s", process, kind)
             self._idle[kind].template, process.runs_no_case = process, True
         else:
@@ -110,14 +118,14 @@ class WorkerPool:
     def release_spares(self) -> None:
         """Idle, they may still hold GPU memory."""
         for kind, idle in self._idle.items():
-            self._retire(kind, idle.spares)
-            idle.spares = []
+            self._retire(kind, idle.spares, idle.reusable)
+            idle.spares, idle.reusable = [], []
 
     def release(self, keep: Callable[[WorkerKind], bool]) -> None:
         """Lets go of the idle processes of other kinds."""
         for kind in [kind for kind in self._idle if not keep(kind)]:
             idle = self._idle.pop(kind)
-            self._retire(kind, idle.spares, idle.template, idle.preloaded)
+            self._retire(kind, idle.spares, idle.reusable, idle.template, idle.preloaded)
 
     async def dismiss(self, process: WorkerProcess, suite: Suite) -> None:
         if fault := await lifecycle.dismiss(process, suite):
@@ -153,12 +161,16 @@ class WorkerPool:
         return None if idle.preloaded.obstacle else idle.preloaded
 
     def _retire(
-        self, kind: WorkerKind, spares: Sequence[asyncio.Future[WorkerProcess]], *parents: WorkerProcess | None
+        self,
+        kind: WorkerKind,
+        spares: Sequence[asyncio.Future[WorkerProcess]],
+        reusable: Sequence[WorkerProcess],
+        *parents: WorkerProcess | None,
     ) -> None:
         async def in_turn() -> None:
             await cancel(spares)
             ready = [spare.result() for spare in spares if not spare.cancelled() and not spare.exception()]
-            await together(self.dismiss(process, kind.variant.suite) for process in ready)
+            await together(self.dismiss(process, kind.variant.suite) for process in (*ready, *reusable))
             for process in parents:
                 if process and not process.ended.done():
                     await self.dismiss(process, kind.variant.suite)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from gpurun.attempts.attempt import own
 from gpurun.attempts.observations import Observations
 from gpurun.attempts.tasks import Task, first_task, retry_owed
-from gpurun.base.words import counted
+from gpurun.base.words import counted, listed
 from gpurun.hardware.machine import Survey
 from gpurun.plan.invocation import Invocation
 from gpurun.plan.model import Plan
@@ -26,7 +26,7 @@ from gpurun.run.keeper import Onlooker, RunKeeper
 from gpurun.run.state import Snapshot, State
 from gpurun.schedule.retry_limit import FEWEST_CASES
 from gpurun.schedule.scheduler import Scheduler
-from gpurun.trials.table import TRIALS, Trial
+from gpurun.trials.table import LEAST_BUDGET, TRIALS, Trial, unfinished
 from gpurun.worker.messages.evidence import GpuMemory
 from gpurun.worker.messages.results import FAILURES
 
@@ -60,8 +60,9 @@ class Supervisor:
             restore(seen, self._open_journal())
             if asked.mode.cases != "planned":
                 await self._run_cases(pool, seen.plan)
+                budget = asked.challenge_budget or max(LEAST_BUDGET, (time.monotonic() - started) / 2)
                 for trial in () if seen.halted else TRIALS:
-                    await self._run_trial(pool, trial)
+                    await self._run_trial(pool, trial, budget if trial.has_a_budget else math.inf)
                 pool.controllers.finish()
                 await pool.close()
                 if asked.mode.cases == "real":
@@ -129,13 +130,20 @@ class Supervisor:
             await room.wait(pool, needs)
         self.seen.notes += room.passed_over(self.machine, needs, pool.command.taken)
 
-    async def _run_trial(self, pool: WorkerPool, trial: Trial) -> None:
+    async def _run_trial(self, pool: WorkerPool, trial: Trial, seconds: float) -> None:
         """Each round follows from the results of those before it. One that finds no worker is the last."""
-        problems = len(self.seen.problems)
+        problems, until = len(self.seen.problems), time.monotonic() + seconds
         while len(self.seen.problems) == problems and (tasks := trial.due(self.seen)):
-            self._begin(trial.title, len({task.case.id for task in tasks}))
+            cases = len({task.case.id for task in tasks})
+            if time.monotonic() > until:
+                self.seen.notes.append(
+                    f"{trial.title} stopped after {seconds:,.0f} s, with at least {counted(cases, 'case')} to go."
+                    " --challenge-budget gives it longer."
+                )
+                return
+            self._begin(trial.title, cases)
             jobs, taken, peaks = pool.command.jobs, pool.command.taken, self._known_peaks(tasks)
-            await self._drive(Scheduler(tasks, self.machine, jobs, taken=taken, peaks=peaks), pool)
+            await self._drive(Scheduler(tasks, self.machine, jobs, taken=taken, peaks=peaks, until=until), pool)
 
     def _known_peaks(self, tasks: Sequence[Task]) -> dict[str, float]:
         """By id: this run's, or else the last one's, or else those of --timings."""
@@ -160,6 +168,8 @@ class Supervisor:
     def wrap_up(self, pool: WorkerPool) -> None:
         seen = self.seen
         seen.interrupted, seen.unclean = pool.transport.interrupted, pool.unclean
+        if seen.interrupted and (left := unfinished(seen)):
+            seen.notes.append(f"The interrupt left these trials unfinished: {listed(left)}.")
         for reason, how in (("fewer", "beside fewer"), ("alone", "alone")):
             if count := sum(any(one.reason == reason for one in made) for made in seen.attempts.values()):
                 seen.notes.append(f"Out of memory beside others, and run again {how}: {counted(count, 'case')}.")

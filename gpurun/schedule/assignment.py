@@ -13,6 +13,7 @@ from gpurun.schedule.placement import Lease
 from gpurun.schedule.queues import BATCH_SECONDS, WorkQueue
 from gpurun.worker.messages.protocol import RunCases, Stop
 from gpurun.worker.messages.results import PASSES, Result
+from gpurun.worker.messages.tagged import ByType
 
 _GRACE_SECONDS = 10
 _SHORTEST_SILENCE = 60  # between cases, after which a worker is taken to hang
@@ -70,6 +71,10 @@ class Assignment:
         return self.stage is Stage.WORKING and len(self.asking) == self.size
 
     @property
+    def owes_a_control(self) -> bool:
+        return self.queue.reuses_workers and bool(self.reserved)
+
+    @property
     def deadline(self) -> float:
         if self.is_held_back:
             return math.inf
@@ -106,7 +111,8 @@ class Assignment:
         keep = bool(batch) and batch[-1].keeps_fixtures
         untraced = any(task.reason == "untraced" for task in batch[:1])
         keys = [task.key for task in batch]
-        return RunCases(keys, 1.5 * BATCH_SECONDS, keep, self.queue.autotune, untraced, claim.waits)
+        change = ByType.of(batch[0].change) if batch and self.queue.reuses_workers else None
+        return RunCases(keys, 1.5 * BATCH_SECONDS, keep, self.queue.autotune, untraced, claim.waits, change)
 
     def _next_batch(self, budget: MemoryBudget, room: float) -> list[Task]:
         def fits(task: Task) -> bool:
@@ -118,7 +124,8 @@ class Assignment:
             return [self.reserved.pop()]
         if budget.has_a_queue(self.claim):  # one worker in line is enough to keep the large cases going
             self.queue.turn_to(self.worker, fits)
-        batch = self.queue.take(self.worker, 1) if self.ranks else self.queue.take(self.worker, fits=fits)
+        one_by_one = self.ranks or self.queue.reuses_workers
+        batch = self.queue.take(self.worker, 1) if one_by_one else self.queue.take(self.worker, fits=fits)
         return batch if batch or not self.added else [self.added.popleft()]
 
     def note_result(self, rank: int, result: Result, now: float) -> None:

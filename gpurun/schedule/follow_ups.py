@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from gpurun.attempts.attempt import Attempt
 from gpurun.attempts.tasks import Task
+from gpurun.worker.interventions.experiment import ChangeNothing, Experiment
 from gpurun.worker.messages.evidence import Launches
-from gpurun.worker.messages.results import FAILURES
+from gpurun.worker.messages.results import FAILURES, PASSES
 
 Where = Literal["same worker", "fewer", "alone", "unforked", "new worker"]
 
@@ -57,6 +58,17 @@ def _with_more_memory(task: Task, attempts: Sequence[Attempt]) -> FollowUp | Non
     return FollowUp(replace(task, reason=where), where)
 
 
+def _with_nothing_changed(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
+    """It shows that the change was to blame, and that the process is still sound."""
+    change, result = task.change, attempts[-1].result
+    if not isinstance(change, Experiment) or isinstance(change, ChangeNothing):
+        return None
+    if not result or result.outcome in (*PASSES, "not_run"):
+        return None
+    control = ChangeNothing(repr(change), fresh=change.fresh)
+    return FollowUp(replace(task, change=control), "new worker" if change.fresh else "same worker")
+
+
 def _next_turn(task: Task, attempts: Sequence[Attempt]) -> FollowUp | None:
     last = attempts[-1]
     if task.turn < task.turns and last.result and last.result.is_worth_repeating:
@@ -75,6 +87,7 @@ _IN_ORDER: Sequence[Callable[[Task, Sequence[Attempt]], FollowUp | None]] = (
     _in_a_fresh_process,
     _with_cupti_to_itself,
     _with_more_memory,
+    _with_nothing_changed,
     _next_turn,
     _retry,
 )

@@ -86,6 +86,12 @@ class DismissWorker(msgspec.Struct):
     worker: int
 
 
+class KeepWorker(msgspec.Struct):
+    """It has nothing in hand, and waits for the next round of trials."""
+
+    worker: int
+
+
 class KillWorker(msgspec.Struct):
     worker: int
     death: WorkerDied | None = None  # None if it is still alive
@@ -135,6 +141,7 @@ Action = (
     | CancelStart
     | Send
     | DismissWorker
+    | KeepWorker
     | KillWorker
     | StopForking
     | ReleaseIdle

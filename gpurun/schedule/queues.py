@@ -50,6 +50,7 @@ class WorkQueue:
     def __init__(self, first: Task, need: Need, isolated: str | None, chunks: Iterable[Chunk], *, single: bool) -> None:
         self.variant, self.autotune = first.case.variant, first.case.autotune
         self.need, self.isolated = need, isolated
+        self.reuses_workers = bool(first.change and first.change.reuses_process)
         self.failed_starts: list[str] = []  # since the last result
         self._single = single  # a process for each task
         self._free = deque(chunks)
@@ -167,7 +168,7 @@ def make_queues(tasks: Iterable[Task], jobs: Callable[[Suite], int], durations: 
     groups: dict[tuple[Variant, int | None, bool, str | None, bool, str, str], list[Task]] = {}
     for task in tasks:
         case, suite, change = task.case, task.case.variant.suite, task.change
-        shared = repr(change) if change and change.shares_process else ""
+        shared = "" if not (change and change.shares_process) else "any" if change.reuses_process else repr(change)
         single = suite.isolate == "case" or task.reason == "retry" or bool(change and not shared)
         exclusive, isolated = case.exclusive and jobs(suite) > 1, case.path if suite.isolate != "none" else None
         groups.setdefault((case.variant, case.gpus, exclusive, isolated, single, shared, case.autotune), []).append(

@@ -28,6 +28,7 @@ from gpurun.schedule.messages import (
     DismissWorker,
     Event,
     Interrupt,
+    KeepWorker,
     KillWorker,
     PlanAdded,
     ReleaseIdle,
@@ -45,8 +46,9 @@ from gpurun.schedule.messages import (
 from gpurun.schedule.placement import DevicePool, Need, Taken
 from gpurun.schedule.queues import WorkQueue, make_queues
 from gpurun.schedule.retry_limit import RetryLimit
+from gpurun.worker.interventions.experiment import ChangeNothing
 from gpurun.worker.messages.protocol import Began, Finished, RunCases, Started, Stop, Want
-from gpurun.worker.messages.results import FAILURES, Found, Result
+from gpurun.worker.messages.results import FAILURES, PASSES, Found, Result
 
 MOST_FAILED_STARTS = 3
 
@@ -63,6 +65,7 @@ class Scheduler:
         taken: Taken | None = None,
         earlier: Mapping[str, list[Attempt]] | None = None,
         peaks: Mapping[str, float] | None = None,
+        until: float = math.inf,
     ) -> None:
         """`earlier` has the attempts that the last run made of cases which it had yet to retry."""
         self._budget = MemoryBudget(machine, taken or {}, tasks, peaks or {})
@@ -72,7 +75,7 @@ class Scheduler:
         self._numbers = itertools.count(first_worker)
         self._due = Counter(task.case.id for task in tasks)  # the tasks that each case still waits for
         self._attempts = dict(earlier or {})  # of those cases
-        self._failures_allowed = failures_allowed
+        self._failures_allowed, self._until = failures_allowed, until
         self._lacking: list[Task] = []
         self._retry_limit, self._retry_queues = RetryLimit(), set[WorkQueue]()
         self.stopped_retrying = False
@@ -86,8 +89,8 @@ class Scheduler:
 
     @property
     def halted(self) -> bool:
-        """By --maxfail. Workers finish the case that they are on."""
-        return self._failures_allowed <= 0
+        """By --maxfail, or because its time is up. Workers finish the case that they are on."""
+        return self._failures_allowed <= 0 or self._now > self._until
 
     def handle(self, event: Event, now: float) -> list[Action]:
         """The first event is a Tick. Once it `is_done`, every case has been concluded."""
@@ -231,11 +234,14 @@ class Scheduler:
         if assignment.running:  # every rank has come this far
             assignment.running.stranded_after = math.inf
         order: RunCases | Stop | None = Stop()
-        if assignment.spent or self.halted:
+        if assignment.spent or (self.halted and not assignment.owes_a_control):
             self._put_back(assignment, assignment.take_back())
         else:
             order = assignment.next_order(self._budget)
-        if order:
+        if isinstance(order, Stop) and assignment.queue.reuses_workers and not assignment.spent:
+            assignment.stage = Stage.ENDING
+            self._actions.append(KeepWorker(assignment.worker))
+        elif order:
             assignment.asking.clear()
             assignment.heard, assignment.stopped = self._now, isinstance(order, Stop)
             self._actions.append(Send(assignment.worker, order))
@@ -269,6 +275,7 @@ class Scheduler:
             task = replace(task, reason="plugin")
         result = waives.under_xfail(task.case, ranks.combine(results) if assignment.ranks else results[0])
         assignment.spent |= result.poisoned or (len(results) > 1 and ranks.disagree(results))
+        assignment.spent |= isinstance(task.change, ChangeNothing) and result.outcome not in PASSES
         assignment.queue.note(assignment.worker, result)
         self._budget.note(assignment.claim, task, result)
         attempts = self._record(task, assignment.conclude(task, result))

@@ -1,7 +1,8 @@
 """Runs skipped cases without their guards."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from gpurun.attempts.attempt import Attempt
 from gpurun.attempts.observations import Observations
@@ -9,31 +10,29 @@ from gpurun.attempts.tasks import Task, trial_task
 from gpurun.plan.model import PlannedCase
 from gpurun.worker.interventions.lift import Lift
 from gpurun.worker.messages.evidence import GuardTrace, Revealed
-from gpurun.worker.messages.results import Result
+from gpurun.worker.messages.results import PASSES, Result
 
 NAME = "challenge"
 _SHORTEST_TIMEOUT = 30
-_FIRST_FEW = 3
+_FIRST_FEW, _SAMPLE = 3, 12
+# An error without its figures. Comparisons that fail may well fail for different causes, so theirs are left in.
+_ERROR = re.compile(r"(?:Assert|assert|Failed).*|\D*")
 _Skip = tuple[PlannedCase, GuardTrace]
 
 
 def due(seen: Observations) -> list[Task]:
-    """A few of every guard come first, so that an interrupt leaves a fair sample."""
+    """A sample of every guard comes first. Its other cases follow, unless all of the sample failed for one cause."""
     slowest: dict[object, float] = defaultdict(float)  # by test function
-    by_guard: dict[object, list[_Skip]] = defaultdict(list)
     for case in seen.plan.cases if NAME in seen.asked.mode.trials else ():
         result = seen.result(case.id)
         if result and case.function:
             slowest[case.function.nodeid] = max(slowest[case.function.nodeid], result.duration)
-        if (
-            result
-            and (guard := result.guard)
-            and not guard.unliftable
-            and case.expected not in ("elsewhere", "missing")
-        ):
-            by_guard[guard.file, guard.line].append((case, guard))
-    tasks = []
-    for case, guard in _fair_order(by_guard.values(), seen.asked.challenge_limit):
+    by_guard = _by_guard(seen)
+    tasks, limit = [], seen.asked.challenge_limit
+    chosen = _fair_order(by_guard.values(), limit or _SAMPLE)
+    if not limit and all(all(results(seen.attempts[case.id]).values()) for case, _ in chosen):
+        chosen = [skip for group in by_guard.values() if not _end_alike(group, seen) for skip in group]
+    for case, guard in chosen:
         use = guard.line if guard.shared_line else None
         lift = Lift(guard.form, guard.path or "", guard.shared_line or guard.line or 0, not case.item, use)
         usual = slowest[case.function and case.function.nodeid]
@@ -51,11 +50,44 @@ def results(attempts: Sequence[Attempt]) -> dict[str, Result | None]:
     return {"": first}
 
 
-def _fair_order(groups: Iterable[list[_Skip]], most: int | None) -> Iterator[_Skip]:
-    rest = []
-    for group in groups:
-        few = min(most or _FIRST_FEW, len(group))
-        spread = {position * len(group) // few for position in range(few)}
-        yield from (group[position] for position in sorted(spread))
-        rest += [pair for position, pair in enumerate(group) if position not in spread and not most]
-    yield from rest
+def spared(seen: Observations) -> dict[str, Sequence[Result | None]]:
+    """The cases that were not tried because their guard's sample ended alike, each with what came of the sample."""
+    groups = () if seen.asked.challenge_limit else _by_guard(seen).values()
+    alike = ((group, _end_alike(group, seen)) for group in groups if group[_SAMPLE:])
+    untried = ((case, ends) for group, ends in alike for case, _ in group if ends)
+    return {case.id: ends for case, ends in untried if not results(seen.attempts[case.id]).get("")}
+
+
+def _by_guard(seen: Observations) -> dict[object, list[_Skip]]:
+    found: dict[object, list[_Skip]] = defaultdict(list)
+    for case in seen.plan.cases if NAME in seen.asked.mode.trials else ():
+        guard = result.guard if (result := seen.result(case.id)) else None
+        if guard and not guard.unliftable and case.expected not in ("elsewhere", "missing"):
+            found[guard.file, guard.line].append((case, guard))
+    return found
+
+
+def _end_alike(group: list[_Skip], seen: Observations) -> list[Result]:
+    """The results of its sample, if none passed and all have one cause."""
+    ends = [result for case, _ in _sample(group, _SAMPLE) for result in results(seen.attempts[case.id]).values()]
+    made = [result for result in ends if result and (result.outcome not in PASSES or result.guard)]
+    causes = {(one.guard.file, one.guard.line) if one.guard else _ERROR.match(one.message or "")[0] for one in made}  # type: ignore[index]
+    return made if len(made) == len(ends) and len(causes) == 1 and all(case.item for case, _ in group) else []
+
+
+def _sample(group: list[_Skip], size: int) -> list[_Skip]:
+    """Half of it at most is for the different values that the guard read. The rest is spread evenly."""
+    differing = list({repr(guard.values): position for position, (_, guard) in enumerate(group)}.values())
+    positions = range(len(group))
+    spread = [*_spread(positions, min(size, _FIRST_FEW)), *_spread(differing, size // 2), *_spread(positions, size)]
+    return [group[position] for position in list(dict.fromkeys(spread))[:size]]
+
+
+def _spread(positions: Sequence[int], count: int) -> list[int]:
+    return [positions[number * len(positions) // count] for number in range(count)]
+
+
+def _fair_order(groups: Iterable[list[_Skip]], most: int) -> list[_Skip]:
+    """A few of every guard come first, so that an interrupt leaves something of each."""
+    samples = [_sample(group, min(most, len(group))) for group in groups]
+    return [skip for part in (slice(_FIRST_FEW), slice(_FIRST_FEW, None)) for one in samples for skip in one[part]]

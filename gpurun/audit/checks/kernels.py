@@ -15,7 +15,7 @@ from gpurun.worker.messages.results import PASSES
 
 def unlaunched(index: ReportIndex) -> Iterator[Cause]:
     by_file: dict[str, list[Kernel]] = defaultdict(list)
-    for kernel in _judged(index):
+    for kernel in judged(index):
         by_file[_file(kernel.id)].append(kernel)
     launchers = _launchers(index, _file)
     for file, kernels in by_file.items():
@@ -26,7 +26,7 @@ def unlaunched(index: ReportIndex) -> Iterator[Cause]:
             others = {one for case in cases for one in case.own_kernels if _file(one) == file}
             message = (
                 f"No case launched {listed((f'{kernel.name} (line {kernel.line})' for kernel in idle), 12)}"
-                f" on {index.architectures(cases)}{_under_selection(index)}."
+                f" on {index.architectures(cases)}{under_selection(index)}."
                 f" {counted(len(distinct(cases)), 'case')} launched"
                 f" {counted(len(others), 'other kernel')} of this file."
                 f" Add a case that reaches {'them' if idle[1:] else 'it'}. A [[launches]] rule then keeps it so."
@@ -38,7 +38,7 @@ def unchecked(index: ReportIndex) -> Iterator[Cause]:
     if not any(case.passed_without for case in index.report.cases):
         return
     launchers, cases = _launchers(index, str), index.report.cases
-    for kernel in _judged(index):
+    for kernel in judged(index):
         ran = [n for n in launchers[kernel.id] if cases[n].outcome in PASSES or cases[n].failed]
         group = [n for n in ran if not cases[n].fails_unchanged]
         if all(kernel.id in cases[n].passed_without for n in group) and index.where(bool, group[:1]):
@@ -46,7 +46,7 @@ def unchecked(index: ReportIndex) -> Iterator[Cause]:
             untried = f" {len(ran) - len(group):,} more could not be tried." * (len(ran) > len(group))
             message = (
                 f"With {kernel.name} replaced by an empty kernel, every case that launches it still passes"
-                f"{_under_selection(index)}: {len(group):,} of {tests}.{untried}"
+                f"{under_selection(index)}: {len(group):,} of {tests}.{untried}"
                 " Its result is never compared, or only with itself, or the tolerance is too loose."
             )
             cause = about(index, group, message, (kernel.file, kernel.line))
@@ -66,12 +66,12 @@ def _launchers(index: ReportIndex, key: Callable[[str], str]) -> dict[str, list[
     return found
 
 
-def _under_selection(index: ReportIndex) -> str:
+def under_selection(index: ReportIndex) -> str:
     selections = dict.fromkeys(run.selection for run in index.report.runs if run.selection)
     return f", with the selection `{listed(selections, 2)}`" if selections else ""
 
 
-def _judged(index: ReportIndex) -> list[Kernel]:
+def judged(index: ReportIndex) -> list[Kernel]:
     """The kernels that no case could have launched unseen.
 
     A case that was not seen is taken to stay with the files that the rest of its test file launches, and the one that

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from gpurun.audit import rerun
 from gpurun.audit.causes import Cause, Group, about, all_have
 from gpurun.audit.index import ReportIndex
 from gpurun.audit.report import RAN, Case, CaselessFlaw, distinct
@@ -12,6 +13,9 @@ from gpurun.worker.messages.results import Flaw
 _MOST_MESSAGES = 4
 _ADVICE = {
     "child_failed": "Nobody asked for its exit code. Assert that it is 0.",
+    "fails_alone": "Look there for a cache, a patch or memory that is left behind. It may not test what it names.",
+    "uninitialised_read": "Either the code reads it before writing it, and needs it zeroed,"
+    " or the test compares a part that is rightly never written.",
     "leaked_state": "Later cases run with that. Put it back, with monkeypatch or a fixture.",
     "order_dependent": "Look there for what is left changed.",
 }
@@ -24,11 +28,13 @@ def flawed(kind: str) -> Callable[[ReportIndex], Iterator[Cause]]:
         for flaws, group in by_line(index, kind):
             cases, first = distinct(index.at(group)), flaws[0]
             message = _said(flaws) + (_about_copies(cases) if kind == "unused_parameter" else "")
-            prefix = all_have(index, cases) if kind in ("checked_nothing", "child_failed") else ""
+            prefix = all_have(index, cases) if kind in ("checked_nothing", "child_failed", "uninitialised_read") else ""
             cause = about(index, group, prefix + message, (first.file, first.line))
             cause.source, cause.count = first.source, len(cases)
             if kind == "unused_parameter":
                 cause.count = sum(case.is_copy for case in cases)
+            if kind == "uninitialised_read":
+                cause.rerun = rerun.with_options(index, cases[0], "--challenge-kernels")
             if cause.count:
                 yield cause
         yield from _caseless(index, kind)

@@ -122,15 +122,21 @@ class Overview:
         def row(kernel: Kernel, counts: list[int]) -> list[Cell]:
             place = self._report.place(kernel.suite, kernel.file, kernel.line).rpartition("/")[2]
             cells = [[(f"{count:,}", "") if count else ("none", STYLES["warning"])] for count in counts]
-            return [[(kernel.name, "")], *cells, [(place, "dim")]]
+            status: list[Cell] = [[(kernel.status, STYLES["ran" if kernel.status == "checked" else "warning"])]]
+            return [[(kernel.name, "")], *cells, *status * table.has_statuses, [(place, "dim")]]
 
         out.heading(table.title)
         # The files of other suites have most of the kernels, and say nothing of this one.
-        missed = [(kernel, counts) for kernel, counts in table.rows[: table.in_used_files] if not all(counts)]
+        used = table.rows[: table.in_used_files]
+        missed = [row for row in used if not all(row[1]) or (table.has_statuses and row[0].status != "checked")]
         rows = table.rows if out.detail is EVERYTHING else missed
         out.left_out |= len(rows) < len(table.rows)
         if shown := out.rows(rows):
-            out.screen.table(["kernel", *table.machines, ""], [row(*one) for one in shown], indent=2)
+            out.screen.table(
+                ["kernel", *table.machines, *["status"] * table.has_statuses, ""],
+                [row(*one) for one in shown],
+                indent=2,
+            )
         out.more(rows, indent=2)
         partly = [kernel for kernel, _ in table.rows if kernel.cases and any((kernel.missed or {}).values())]
         if partly:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from ..collect.catalogue import Catalogue
-from ..messages.job import Simulate
+from ..messages.job import Intervention, Simulate
 from ..messages.protocol import Finished, RunCases, Started, Want
 from ..messages.results import FAILURES, Result
 from ..patches import pytest_compat
@@ -21,6 +21,7 @@ from .observer import Observer
 class _Turn(NamedTuple):
     key: str
     keeps_fixtures: bool
+    change: Intervention | None = None  # that ends with it
 
 
 class Executor:
@@ -45,6 +46,7 @@ class Executor:
         self._watching_hooks = False
         self.earlier: list[str] = []  # the keys of cases to run first, for the sake of what they leave behind
         self.without_an_item: Callable[[], Result | None] = lambda: None  # the answer to a key that names none
+        self.apply: Callable[[Intervention], None] = lambda change: None
         self.ended_by: BaseException | None = None  # in a case
 
     def run(self, order: object) -> None:
@@ -94,7 +96,7 @@ class Executor:
 
     def _must_check_in(self, result: Result | None) -> bool:
         """The supervisor may now want a repeat, or this process to stop. Ranks meet after every case."""
-        if result is None or self._ranked or self._turn.keeps_fixtures:
+        if result is None or self._ranked or self._turn.keeps_fixtures or self._turn.change:
             return True
         return result.poisoned or (result.outcome in FAILURES and not self._simulated)
 
@@ -104,26 +106,30 @@ class Executor:
             return foreseen
         if self.earlier:
             self._run_earlier_cases(item)
+        if self._turn.change:  # what comes next is not known yet, so only the session's fixtures stay up
+            self.apply(self._turn.change)
+            return self._run_before(item, item.session)
         if self._alone and not (self._turn.keeps_fixtures or self._simulated):
             self._choose_next()
         elif not self._watching_hooks:
             self._watching_hooks = True
             pytest_compat.before_each_hook(item.config, self._before_hook)
+        return self._run_before(item, self._next_item())
+
+    def _run_before(self, item: pytest.Item, following: object) -> Result:
         self._observer.start(item)
         names = dict(item.dtest.globs) if isinstance(item, pytest.DoctestItem) else {}
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=self._next_item())
-        if self._turn.keeps_fixtures:
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        if self._turn.keeps_fixtures or self._turn.change:
             pytest_compat.forget_instance(item)
-            if isinstance(item, pytest.DoctestItem):  # doctest has cleared them, and the next repeat needs them
+            if isinstance(item, pytest.DoctestItem):  # doctest has cleared them, and its next run needs them
                 item.dtest.globs.update(names)
         return self._observer.finish(item)
 
     def _run_earlier_cases(self, item: pytest.Item) -> None:
         items, self.earlier = [self._items[key] for key in self.earlier if key in self._items], []
         for one, following in zip(items, [*items[1:], item], strict=False):
-            self._observer.start(one)
-            one.config.hook.pytest_runtest_protocol(item=one, nextitem=following)
-            self._observer.finish(one)
+            self._run_before(one, following)
 
     def _before_hook(self, name: str, arguments: Any) -> None:
         if name == "pytest_runtest_teardown" and not self._link.is_inherited:
@@ -160,7 +166,8 @@ class Executor:
 
     def _accept(self, order: object) -> None:
         if isinstance(order, RunCases):
-            self._queue.extend(_Turn(key, order.keep_fixtures and key == order.keys[-1]) for key in order.keys)
+            change = next(iter(order.change.values())) if order.change else None
+            self._queue.extend(_Turn(key, order.keep_fixtures and key == order.keys[-1], change) for key in order.keys)
             self._deadline, self._must_wait = monotonic() + order.seconds, order.wait
         else:
             self._queue.clear()

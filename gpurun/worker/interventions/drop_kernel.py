@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..messages.job import Intervention
+from ..messages.evidence import Experimented
+from .experiment import Experiment
 
 
 @dataclass
-class DropKernel(Intervention):
+class DropKernel(Experiment):
     kernel: str  # its id in the report
     name: str
     files: list[str]  # that hold it, if it is Triton's
@@ -16,6 +17,10 @@ class DropKernel(Intervention):
     def describe(self) -> str:
         return f"without {self.name}"
 
-    def before_running(self, session: Any) -> None:
+    def is_borne_out(self, seen: Experimented) -> bool:
+        """In a reused process, the right answer may still lie in memory."""
+        return seen.was_reached and self.fresh
+
+    def before_case(self, session: Any) -> None:
         session.launches.triton.to_drop = {(self.name, file) for file in self.files}
         session.launches.driver.to_drop = set(self.symbols)

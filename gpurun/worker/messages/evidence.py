@@ -29,6 +29,7 @@ Unseen = Literal[  # why some of a case's launches could not be seen
 ]
 # How a case went round its checks. Of several, the first here is the likeliest cause.
 Detour = Literal["except", "return", "continue", "loop", "if", "decorator", "deferred"]
+Spoiling = Literal["zero", "double", "tenth", "nan"]
 HIDES_TRITON = ("child", "lost", "in_part")  # in the others, Triton's own launches are still seen
 # Why a guard is not lifted.
 NO_CHALLENGE = "it is marked no_challenge"
@@ -106,16 +107,50 @@ class Launches(Evidence):
     names: list[str] = field(default_factory=list)  # of all kernels, demangled and sorted
     triton: list[TritonKernel] = field(default_factory=list)  # those of them that were launched through Triton
     unseen: Unseen | None = None
-    dropped: bool = False  # a launch was, on request
     was_in_the_way: bool = False  # the case failed, and may have wanted CUPTI for itself
     lines: list[CompiledLines] = field(default_factory=list)
+    has_torch: bool = False  # its process had imported that
 
     def joined(self, other: "Launches") -> "Launches":
         unseen = other.unseen if other.unseen in HIDES_TRITON else self.unseen or other.unseen
         names, triton = sorted({*self.names, *other.names}), sorted({*self.triton, *other.triton})
-        dropped, was_in_the_way = self.dropped or other.dropped, self.was_in_the_way or other.was_in_the_way
+        was_in_the_way, has_torch = self.was_in_the_way or other.was_in_the_way, self.has_torch or other.has_torch
         lines = [*self.lines, *(one for one in other.lines if one not in self.lines)]
-        return Launches(names, triton, unseen, dropped, was_in_the_way, lines)
+        return Launches(names, triton, unseen, was_in_the_way, lines, has_torch)
+
+
+@dataclass
+class Written:
+    """The tensors that a Triton kernel, an operator or an extension's function wrote, under one set of flags."""
+
+    name: str
+    kernel: TritonKernel | None
+    flags: list[str]  # its boolean constexprs, as in `CAUSAL=True`
+    outputs: dict[str, list[Spoiling]] = field(default_factory=dict)  # by argument, with what suits their types
+    scratch: list[str] = field(default_factory=list)  # those of them that nothing reads afterwards
+    symbols: list[str] = field(default_factory=list)  # of the kernels that the driver saw it launch
+
+
+@dataclass
+class Allocation:
+    source: str | None  # numbered lines
+    within: str | None  # the operator or the extension's function, if its native code made it
+
+
+@dataclass
+class Experimented(Evidence):
+    """What came of filling memory, dropping a kernel or spoiling an output."""
+
+    was_reached: bool = False  # the kernel to drop or to spoil was launched
+    took_effect: bool = False
+    allocations: dict[str, Allocation] = field(default_factory=dict)  # whose memory was filled, by `file:line`
+    written: list[Written] = field(default_factory=list)
+
+    def joined(self, other: "Experimented") -> "Experimented":
+        allocations = self.allocations | other.allocations
+        written = [*self.written, *(one for one in other.written if one not in self.written)]
+        reached, took_effect = self.was_reached or other.was_reached, self.took_effect or other.took_effect
+        return Experimented(reached, took_effect, allocations, written)
 
 
 @dataclass

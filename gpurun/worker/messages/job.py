@@ -121,7 +121,7 @@ class Sanitize(Tagged):
 
 
 class Intervention(Tagged):
-    """A change to how a case runs, in a process that is thrown away afterwards. The last three methods run there."""
+    """A change to how a case runs, in a process that is thrown away afterwards. The last four methods run there."""
 
     @property
     def precedes_collection(self) -> bool:
@@ -131,6 +131,11 @@ class Intervention(Tagged):
     @property
     def shares_process(self) -> bool:
         """With the other tasks that have an equal change."""
+        return False
+
+    @property
+    def reuses_process(self) -> bool:
+        """It ends with its case, and the process goes on to other such changes."""
         return False
 
     def describe(self) -> str:
@@ -144,3 +149,6 @@ class Intervention(Tagged):
 
     def before_running(self, session: Any) -> None:
         """Before the first case."""
+
+    def before_case(self, session: Any) -> None:
+        """Before each case that comes with it."""

@@ -7,6 +7,7 @@ from typing import Any
 from .evidence import Warned
 from .job import Autotune, Job
 from .results import Coverage, Facts, Found, Outcome, Result, Uncollected
+from .tagged import ByType
 
 MARKER = "GPURUN_WORKER"  # in the environment of every process that a run starts
 # RLIMIT_LOCKS, which Linux ignores. Unlike the environment, no child loses it, so it carries the mark too.
@@ -31,6 +32,7 @@ class RunCases:
     autotune: Autotune = "off"  # the same in all of one worker's orders
     leave_cupti: bool = False  # to the tests
     wait: bool = False  # the GPU has no room for the next case yet, so the worker asks again before it starts that
+    change: ByType | None = None  # for its one case, in a process that is reused
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The kernels that a case launches, its fixtures included."""
 
 import functools
+import sys
 from collections.abc import Generator, Sequence
 from typing import Any
 
@@ -66,7 +67,7 @@ class LaunchProbe(Probe):
         driver, triton = self.driver, self.triton
         launched, driver.symbols, kernels, triton.kernels = driver.symbols, set(), triton.kernels, set()
         names = {*map(symbols.readable, list(launched)), *(kernel.name for kernel in kernels)}
-        taken = Launches(sorted(names), sorted(kernels), self._unseen(), driver.dropped or triton.dropped)
+        taken = Launches(sorted(names), sorted(kernels), self._unseen(), has_torch="torch" in sys.modules)
         taken.lines, triton.compiled = [CompiledLines(*pair) for pair in list(triton.compiled.values())], {}
         self._children, self._had_a_child, driver.unseen = children.started, children.any_alive(), None
         return taken

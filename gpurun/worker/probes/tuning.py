@@ -32,8 +32,7 @@ class TuningProbe(Probe):
     """Only the timing is replaced, so a library's pruning, its subclasses and the autotuner's cache work as usual."""
 
     def __init__(self, mode: Autotune | None = None) -> None:
-        """Without a mode, it takes that of the supervisor's order."""
-        self._given = mode
+        self.imposed = mode  # in place of the supervisor's order
         self._mode: Autotune = "off"
         self.wanted: dict[str, str] = {}  # a config for each kernel
         self._seen = Tuning()
@@ -42,7 +41,7 @@ class TuningProbe(Probe):
         patching.wrap(f"{_AUTOTUNER}.check_disk_cache", self._check_disk_cache)
 
     def begin(self, job: Job, order: RunCases) -> None:
-        self._mode = self._given or order.autotune
+        self._mode = self.imposed or order.autotune
         if self._mode == "all":
             patching.wrap(f"{_AUTOTUNER}.run", self._run)
 

@@ -51,8 +51,11 @@ _FIXED: dict[type, str] = {Began: _line(Began())}
 
 
 def read_job(fields: dict[str, Any]) -> Job:
-    settings = ByType.of(*(Tagged.classes[name](**values) for name, values in fields["settings"].items()))
-    return Job(**{**fields, "tests": CollectionSpec(**fields["tests"]), "settings": settings})
+    return Job(**{**fields, "tests": CollectionSpec(**fields["tests"]), "settings": _by_type(fields["settings"])})
+
+
+def _by_type(fields: dict[str, Any]) -> ByType:
+    return ByType.of(*(Tagged.classes[name](**values) for name, values in fields.items()))
 
 
 def rank_and_size(job: Job) -> tuple[int, int]:
@@ -125,4 +128,4 @@ class Link:
             return Replay([Concluded(**one) for one in fields["cases"]])
         if name == b"WorkerInputs":
             return WorkerInputs(**fields)
-        return RunCases(**fields) if name == b"RunCases" else Stop()
+        return RunCases(**{**fields, "change": _by_type(fields["change"] or {})}) if name == b"RunCases" else Stop()

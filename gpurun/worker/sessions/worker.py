@@ -214,6 +214,9 @@ class WorkerSession:
         self.executor = Executor(self.link, self.catalogue, self.observer)
         if change := self.link.job.change:
             change.before_running(self)
+            self.executor.apply = lambda its_own: its_own.before_case(self)
+            if not change.reuses_process:
+                change.before_case(self)
         for probe in self.observer.probes:
             probe.begin(self.link.job, order)
         self.executor.run(order)

@@ -62,3 +62,7 @@ def is_the_project(distribution: str) -> bool:
     module = sys.modules.get(re.sub(r"[-.]", "_", distribution).lower())
     path = getattr(module, "__file__", None)
     return bool(path and paths.is_the_projects(path) and declared().modules)
+
+
+def has_package(name: str) -> bool:
+    return any(Path(paths.ROOT, folder, name).is_dir() for folder in ("", "src", "python"))
