@@ -1,7 +1,7 @@
 """Runs skipped cases without their guards."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from gpurun.attempts.attempt import Attempt
@@ -15,13 +15,11 @@ from gpurun.worker.messages.results import PASSES, Result
 NAME = "challenge"
 _SHORTEST_TIMEOUT = 30
 _FIRST_FEW, _SAMPLE = 3, 12
-# An error without its figures. Comparisons that fail may well fail for different causes, so theirs are left in.
-_ERROR = re.compile(r"(?:Assert|assert|Failed).*|\D*")
 _Skip = tuple[PlannedCase, GuardTrace]
 
 
 def due(seen: Observations) -> list[Task]:
-    """A sample of every guard comes first. Its other cases follow, unless all of the sample failed for one cause."""
+    """A sample of every guard comes first. Its other cases follow, unless the sample kept failing alike."""
     slowest: dict[object, float] = defaultdict(float)  # by test function
     for case in seen.plan.cases if NAME in seen.asked.mode.trials else ():
         result = seen.result(case.id)
@@ -68,11 +66,19 @@ def _by_guard(seen: Observations) -> dict[object, list[_Skip]]:
 
 
 def _end_alike(group: list[_Skip], seen: Observations) -> list[Result]:
-    """The results of its sample, if none passed and all have one cause."""
+    """The results of its sample, if none passed and no cause came up only once, so that more would show nothing new."""
     ends = [result for case, _ in _sample(group, _SAMPLE) for result in results(seen.attempts[case.id]).values()]
     made = [result for result in ends if result and (result.outcome not in PASSES or result.guard)]
-    causes = {(one.guard.file, one.guard.line) if one.guard else _ERROR.match(one.message or "")[0] for one in made}  # type: ignore[index]
-    return made if len(made) == len(ends) and len(causes) == 1 and all(case.item for case, _ in group) else []
+    is_telling = len(made) == len(ends) and all(case.item for case, _ in group)
+    return made if is_telling and 1 not in Counter(map(_cause, made)).values() else []
+
+
+def _cause(result: Result) -> object:
+    """Without the figures of its message. Comparisons keep theirs, since each may fail for a cause of its own."""
+    if guard := result.guard:
+        return guard.file, guard.line
+    message = result.message or ""
+    return message if message.startswith(("Assert", "assert", "Failed")) else re.split(r"\d", message)[0]
 
 
 def _sample(group: list[_Skip], size: int) -> list[_Skip]:

@@ -21,7 +21,10 @@ def due(seen: Observations) -> list[Task]:
         shown = {one: one.shown(_drop(kernel, one)) for one in launchers}
         waiting = [one for one in launchers if not shown[one]]
         if "fails" not in shown.values():
-            chosen = subjects.next_few(waiting, len(launchers) - len(waiting))
+            # A pass in a reused process is confirmed in a new one only once no other case is left to notice.
+            untried = [one for one in waiting if not control.results(one.attempts, _drop(kernel, one))]
+            chosen = subjects.next_few(untried, len(launchers) - len(untried))
+            chosen = chosen or subjects.next_few(waiting, len(launchers) - len(waiting))
             tasks += [one.task(NAME, _drop(kernel, one)) for one in chosen]
     return list({(task.case.id, repr(task.change)): task for task in tasks}.values())
 

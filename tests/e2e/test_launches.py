@@ -65,7 +65,7 @@ def test_a_kernel_is_dropped_however_it_is_launched(project, way):
     [finding] = result.findings("unchecked_kernel")
     assert "softmax_long" in finding["message"] and "test_loose" in finding["message"]
     attempts = [(attempt.get("change"), attempt["outcome"]) for attempt in result.case("test_honest")["attempts"]]
-    assert attempts == [(None, "passed"), ("without softmax", "failed"), ("unchanged", "passed")]
+    assert attempts == [(None, "passed"), ("without softmax", "failed"), ("unchanged, in the same process", "passed")]
 
 
 def test_a_case_that_fails_in_a_process_of_its_own_has_noticed_nothing(project):

@@ -71,7 +71,7 @@ def test_a_few_cases_of_every_guard_are_challenged_first(tmp_path):
             for due in challenges.due(builders.observed(cases, attempts, "challenge", challenge_limit=most))
         ]
 
-    assert numbers(None) == [0, 3, 6, 9, 1, 2, 4, 5, 7, 8] and numbers(1) == [0, 9]
+    assert numbers(None) == [0, 3, 6, 9, 8, 1, 2, 4, 5, 7] and numbers(1) == [0, 9]
     assert {due.timeout for due in challenges.due(builders.observed(cases, attempts, "challenge"))} == {60}
 
 

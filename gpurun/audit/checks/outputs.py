@@ -101,14 +101,16 @@ def give_statuses(index: ReportIndex) -> None:
             by_kernel[kernel_id].append(one)
     for kernel in index.report.kernels:
         outputs = [one for one in by_kernel[kernel.id] if not one.is_scratch] or by_kernel[kernel.id]
-        if any(one.changes for one in outputs):
+        if not kernel.cases:
+            kernel.status = "not launched"
+        elif any(one.changes for one in outputs):
             kernel.status = "checked weakly"
         elif all(one.is_checked for one in outputs) and any(
             record.noticed for one in outputs for record in one.records
         ):
             kernel.status = "checked"
         else:
-            kernel.status = "launched" if kernel.cases else "not launched"
+            kernel.status = "launched"
 
 
 def _judged(index: ReportIndex) -> list[_Judged]:

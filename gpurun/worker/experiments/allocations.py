@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -14,6 +15,7 @@ from ..source import syntax
 from . import extensions, tensors
 
 _MAKERS = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided")
+_WRAPS_A_MAKER = re.compile(r"^(?!test).*empty(_like|_strided)?$")
 
 
 def _nothing(line: str) -> bool:
@@ -57,7 +59,7 @@ class Allocations:
 
     def _fill(self, made: Any, within: str | None = None) -> None:
         frame = paths.caller(sys._getframe())
-        while frame.f_back and _is_torch(frame.f_code.co_filename):
+        while frame.f_back and (_is_torch(frame.f_code.co_filename) or _WRAPS_A_MAKER.search(frame.f_code.co_name)):
             frame = paths.caller(frame.f_back)
         path, line = frame.f_code.co_filename, frame.f_lineno
         if self.is_to_fill(place := f"{paths.shown(path)}:{line}"):
@@ -79,6 +81,10 @@ def _native_mode() -> type:
         def __init__(self, fill: Callable[[Any], None]) -> None:
             super().__init__()
             self._fill = fill
+
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return False  # torch would import it for that, which takes seconds
 
         def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             kwargs, given = kwargs or {}, [one for _, one in tensors.among("", [args, [*(kwargs or {}).values()]])]

@@ -5,14 +5,17 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, FrameType, ModuleType
 from typing import Any
 
+from ..files import paths
 from ..kernels.triton_launches import identify
 from ..messages.evidence import TritonKernel
 from ..patches import imports, patching
 from ..source.code import unwrapped
 from . import extensions
+
+_DISPATCH = "__torch_dispatch__"
 
 
 @dataclass
@@ -76,7 +79,7 @@ class Calls:
     def _native(self, name: str, names: list[str], run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         torch = sys.modules["torch"]
-        if torch.compiler.is_compiling() or _is_dispatching():
+        if torch.compiler.is_compiling() or _is_passed_on(sys._getframe(1)):
             return run(*args, **kwargs)
 
         def call() -> Any:
@@ -92,7 +95,8 @@ def _parameters(function: Any) -> dict[str, inspect.Parameter]:
     return dict(inspect.signature(function).parameters)
 
 
-def _is_dispatching() -> bool:
-    """Then the call only passes on another, or is part of a trace."""
-    frame = sys._getframe(3)
-    return frame.f_back is not None and "__torch_dispatch__" in (frame.f_code.co_name, frame.f_back.f_code.co_name)
+def _is_passed_on(frame: FrameType) -> bool:
+    """By a mode of torch's, or by Triton and its like, whose launchers are extensions too."""
+    while frame.f_back and paths.is_machinery(frame.f_code.co_filename) and frame.f_code.co_name != _DISPATCH:
+        frame = frame.f_back
+    return frame.f_code.co_name == _DISPATCH or paths.top_folder(frame.f_code.co_filename) == "triton"

@@ -1,6 +1,7 @@
 """Finds out which tensors a call writes, or spoils one of them after it."""
 
-from collections import Counter
+import functools
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -10,7 +11,7 @@ from ..messages.evidence import Experimented, Spoiling, Written
 from . import scratch, tensors
 from .calls import Call
 
-_MOST_SURVEYS = 4  # of the calls that one case makes with the same flags
+_MOST_SURVEYS = 4  # in a process, of the calls that are alike
 
 
 class Spoil(Protocol):
@@ -27,13 +28,13 @@ class Outputs:
         self.to_spoil: Spoil | None = None
         self._driver, self._seen = driver, Experimented()
         self._written: dict[object, Written] = {}
-        self._surveys = Counter[object]()
+        self._surveys: dict[object, list[Written]] = defaultdict(list)
         self._calls = 0
 
     def take(self) -> Experimented:
         """Of the case that has ended. From now on nothing is done."""
         seen, self._seen, self.is_surveying, self.to_spoil = self._seen, Experimented(), False, None
-        seen.written, self._written, self._surveys = list(self._written.values()), {}, Counter()
+        seen.written, self._written = list(self._written.values()), {}
         return seen
 
     def around(self, call: Call, make: Callable[[], Any]) -> Any:
@@ -53,32 +54,35 @@ class Outputs:
         """It does nothing to zeros to double them."""
         before = None if self._seen.took_effect or not tensors.can_be_read() else tensors.checksum(tensor)
         tensors.spoil(tensor, how)
-        self._seen.took_effect = before is None or before != tensors.checksum(tensor)
+        self._seen.took_effect = before is None or tensors.has_changed(tensor, before)
 
     def _survey(self, call: Call, make: Callable[[], Any]) -> Any:
         __tracebackhide__ = True
-        key = call.name, call.kernel, *call.flags
-        self._surveys[key] += 1
-        if self._surveys[key] > _MOST_SURVEYS or not tensors.can_be_read():
-            self._written.setdefault(key, Written(call.name, call.kernel, call.flags)) if call.kernel else None
-            return make()
-        given, calls = _given(call), self._calls
-        before = {name: tensors.checksum(one) for name, one in given.items()}
-        self._driver.symbols = set()
-        result, launched = make(), sorted(map(symbols.readable, list(self._driver.symbols)))
+        given, calls, self._driver.symbols = _given(call), self._calls, set()
+        alike = self._surveys[
+            (call.name, call.kernel, *call.flags, *((name, one.dtype) for name, one in given.items()))
+        ]
+        is_new = len(alike) < _MOST_SURVEYS and tensors.can_be_read()
+        before = {name: tensors.checksum(one) for name, one in given.items() if is_new}
+        result, launched = make(), list(self._driver.symbols)
         if self._calls > calls:  # it only leads to others, whose outputs these are
             return result
-        outputs = {name: one for name, one in given.items() if tensors.checksum(one) != before[name]}
-        addresses = set(map(tensors.address, given.values()))
-        outputs |= {name: one for name, one in _returned(call, result).items() if tensors.address(one) not in addresses}
-        if outputs or call.kernel:
-            written = self._written.setdefault(key, Written(call.name, call.kernel, call.flags))
-            written.symbols = [] if call.kernel else sorted({*written.symbols, *launched})
-            for name in outputs.keys() - written.outputs.keys():
-                written.scratch += [name] if name in given and scratch.is_unread(name, outputs[name]) else []
-            for name, tensor in outputs.items():
-                written.outputs[name] = max(written.outputs.get(name, []), tensors.suitable(tensor), key=len)
+        if is_new:
+            alike.append(_written(call, given, before, result))
+        if call.kernel or any(one.outputs for one in alike):
+            key, nothing = (call.name, call.kernel, *call.flags), Written(call.name, call.kernel, call.flags)
+            written = self._written[key] = functools.reduce(Written.joined, alike, self._written.get(key, nothing))
+            written.symbols = [] if call.kernel else sorted({*written.symbols, *map(symbols.readable, launched)})
         return result
+
+
+def _written(call: Call, given: dict[str, Any], checksums: dict[str, Any], result: Any) -> Written:
+    changed = {name: one for name, one in given.items() if tensors.has_changed(one, checksums[name])}
+    addresses = set(map(tensors.address, given.values()))
+    made = {name: one for name, one in _returned(call, result).items() if tensors.address(one) not in addresses}
+    outputs = {name: tensors.suitable(one) for name, one in (changed | made).items()}
+    unread = [name for name, one in changed.items() if scratch.is_unread(name, one)]
+    return Written(call.name, call.kernel, call.flags, outputs, unread)
 
 
 def _given(call: Call) -> dict[str, Any]:

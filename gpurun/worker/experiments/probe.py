@@ -1,6 +1,5 @@
 """What came of a case's change. It also takes the change back, so that the process can make another."""
 
-import sys
 from collections.abc import Sequence
 
 import pytest
@@ -12,20 +11,9 @@ from ..messages.results import Result
 from ..patches import dynamo, pytest_compat
 from ..probes.launches import LaunchProbe
 from ..probes.probe import Probe
-from ..source import functions
-from . import extensions
 from .allocations import Allocations
 from .calls import Calls
 from .outputs import Outputs
-
-
-def prepare() -> None:
-    """The slow things that every process would otherwise do for itself."""
-    if "torch" in sys.modules:
-        extensions.loaded()
-    if cache := sys.modules.get("triton.runtime.cache"):
-        with functions.giving_up():
-            cache.triton_key()  # a checksum of all of Triton, which it keeps
 
 
 class ExperimentProbe(Probe):

@@ -33,15 +33,22 @@ def can_be_read() -> bool:
     return not (cuda.is_initialized() and cuda.is_current_stream_capturing())
 
 
-def checksum(tensor: Any) -> int:
-    """It needs next to no memory, as a copy would."""
-    bits, total = _bits(_distinct(tensor)).squeeze(), 0
+def checksum(tensor: Any) -> Any:
+    """It stays on the device, since each wait for that is long beside other workers. A copy would need the memory."""
+    return sys.modules["torch"].stack([part.sum() for part in _parts(_bits(_distinct(tensor)))])
+
+
+def has_changed(tensor: Any, checksum_before: Any) -> bool:
+    return not checksum(tensor).equal(checksum_before)
+
+
+def _parts(bits: Any) -> Iterator[Any]:
+    """Small enough to be summed as 64 bits. The second of each tells values that have changed places or signs."""
     if bits.numel() > _ELEMENTS_AT_ONCE:
-        longest = max(range(bits.dim()), key=bits.size)
-        return hash(tuple(map(checksum, bits.chunk(2, longest))))
-    for part in (bits, bits.flatten()[::3] >> 1):  # the second tells values that have only changed places or signs
-        total = hash((total, part.sum().item()))
-    return total
+        for half in bits.chunk(2, max(range(bits.dim()), key=bits.size)):
+            yield from _parts(half)
+    else:
+        yield from (bits, bits.flatten()[::3] >> 1)
 
 
 def fill(tensor: Any) -> bool:

@@ -3,6 +3,7 @@
 import os
 import warnings
 
+from ..kernels import triton_launches
 from ..messages.job import Job
 from ..messages.protocol import MARKER, Exited, Fork, Order
 from ..process import process_group, streams
@@ -30,6 +31,7 @@ def serve(link: Link) -> Order | None:
             return order
         if change := order.job.change:
             change.before_forking()
+            triton_launches.prepare()
         if file := order.job.tests.only:
             functions.definitions(file)  # once, and not in the fork of each of its cases
         restore = inheritance.before_fork()

@@ -24,9 +24,9 @@ class Experiment(Intervention):
         return seen.was_reached
 
     def before_forking(self) -> None:
-        from ..experiments import probe
+        from ..experiments import extensions
 
-        probe.prepare()
+        extensions.loaded()
 
     def before_running(self, session: Any) -> None:
         """The same for all of them, so that a control run differs in nothing but the change."""
@@ -35,7 +35,9 @@ class Experiment(Intervention):
         from ..probes.cuda_state import CudaProbe
         from ..probes.guard import GuardProbe
         from ..probes.memory import MemoryProbe
+        from ..reporting import hooks
 
+        hooks.stop_reruns(session.config)
         enforcing.confine(session.link, session.config)  # a wrong result must not replace a saved one
         session.tuning.imposed, session.experiment = "first", ExperimentProbe(session.launches)
         kept = [one for one in session.observer.probes if isinstance(one, (GuardProbe, CudaProbe, MemoryProbe))]

@@ -1,7 +1,9 @@
 """Names the kernels that Triton launches, on a GPU or in its interpreter. It can also drop one."""
 
+import contextlib
 import functools
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +47,12 @@ class TritonLaunches:
         drops = (kernel.name, kernel.file) in self.to_drop
         self.dropped |= drops
         return drops
+
+
+def prepare() -> None:
+    """Before its first launch, Triton takes a checksum of all its files. A fork need not do that again."""
+    with contextlib.suppress(Exception):
+        sys.modules["triton.runtime.cache"].triton_key()
 
 
 def identify(function: Any) -> TritonKernel:

@@ -1,6 +1,6 @@
 """What probes report about an attempt: one type for each probe."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 from .tagged import Tagged
@@ -129,6 +129,14 @@ class Written:
     outputs: dict[str, list[Spoiling]] = field(default_factory=dict)  # by argument, with what suits their types
     scratch: list[str] = field(default_factory=list)  # those of them that nothing reads afterwards
     symbols: list[str] = field(default_factory=list)  # of the kernels that the driver saw it launch
+
+    def joined(self, other: "Written") -> "Written":
+        """Of calls with the same flags."""
+        both = self, other
+        names = {**self.outputs, **other.outputs}
+        outputs = {name: max((one.outputs.get(name, []) for one in both), key=len) for name in names}
+        scratch = [name for name in names if all(name in one.scratch or name not in one.outputs for one in both)]
+        return replace(self, outputs=outputs, scratch=scratch)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from ..files import paths
+from ..patches import pytest_compat
 
 AT_THE_START = ("pytest_configure", "pytest_sessionstart")
 ON_REPORTS = ("pytest_runtest_logstart", "pytest_runtest_logreport", "pytest_runtest_logfinish")
@@ -22,6 +23,7 @@ _QUIET = re.compile(
     r"/(pytest_(cov|benchmark|metadata|asyncio|randomly)|xdist|anyio|pyfakefs)/"
     r"|/(_hypothesis_pytestplugin|pytest_(rerunfailures|timeout))\.py$"
 )
+_RERUNNING = re.compile(r"/(pytest_rerunfailures\.py|pytest_retry/|flaky/flaky_pytest_plugin\.py)")
 _ASKING = ("durations", "hypothesis_show_statistics")  # options for a summary
 _READS_REPORTS = re.compile(r"runtest_log|\.stats\b|getreports|testsfailed|testscollected|worker(in|out)put|(?i:xdist)")
 
@@ -56,6 +58,11 @@ def read_the_terminal(session: pytest.Session) -> bool:
 def gathers_in_workers(config: pytest.Config, path: str) -> bool:
     """It notes each item as that runs, and reads no report. Outside a worker it would have nothing to write."""
     return path in sources(config, *_ON_ITEMS) and not reads_reports(path)
+
+
+def stop_reruns(config: pytest.Config) -> None:
+    """For a process in which cases fail on purpose. A plugin would wait, and then try each again."""
+    pytest_compat.silence(config, _ON_ITEMS, lambda one: bool(_RERUNNING.search(source(one))))
 
 
 def reads_reports(path: str) -> bool:

@@ -20,6 +20,7 @@ from ..messages.results import Facts, Result, clipped
 from ..messages.tagged import ByType
 from ..patches import pytest_compat
 from ..probes.probe import Probe
+from ..reporting import hooks
 from ..source import code, constants, sites, syntax, tracing
 from ..source.sites import Site
 from . import conditions, reach, skips
@@ -55,9 +56,9 @@ class Simulation(Probe):
         except LookupError as error:
             raise pytest.UsageError(str(error)) from None
 
-    def pytest_collection_finish(self) -> None:
-        """GPU suites collect garbage after each case, which with torch loaded takes longer than all the rest."""
-        gc.freeze()
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        hooks.stop_reruns(session.config)
+        gc.freeze()  # GPU suites collect garbage after each case, which with torch takes longer than all the rest
 
     def collected(self, facts: Facts) -> None:
         facts.has_triton = self.machine.has_triton
