@@ -32,6 +32,7 @@ if __name__ == "__main__":
         print(f"followed to their end: {sum('cut_short' not in case for case in started)} of {len(started)}")
         if options.real:
             words = [*GPURUN, "audit", *selection, "-j", "auto", "--autotune", "first", "--challenge-limit", "1"]
+            words += ["--challenge-budget", "0.001"]  # so that no trial of the passes begins
             run(Command([*words, "--json", f"{real}.json"], {"TRITON_CACHE_DIR": str(real)}, exits=(0, 1, 4)), here)
             cases = json.loads(Path(f"{real}.json").read_text())["cases"]
             passed = {case["id"] for case in cases if case["outcome"] == "passed"}

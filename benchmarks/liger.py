@@ -19,6 +19,7 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--without", action="append", default=[], metavar="NAME", help="leave out a command")
     parser.add_argument("--ahead", metavar="PROFILE", help="also with a cache that `where --compile` has filled")
+    parser.add_argument("--audit", action="store_true", help="compare an audit with one that makes no trial of passes")
     options = parser.parse_args()
     path = [os.path.abspath("src"), str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH", "")]
     env = {"PYTHONPATH": os.pathsep.join(path)}
@@ -32,7 +33,11 @@ if __name__ == "__main__":
             "patched worksteal": Command([*xdist, "-p", "first_config", "--dist", "worksteal"], tuned),
             "xdist": Command(xdist, tuned),
         }
-        if options.ahead:
+        if options.audit:
+            audit = [*GPURUN, "audit", *TESTS, *SELECTION, "-j", "auto", "--autotune", "first"]
+            without = Command([*audit, "--challenge-budget", "0.001"], env, exits=(0, 4))
+            commands = {"gpurun audit": Command(audit, env, exits=(0, 4)), "without the trials": without}
+        elif options.ahead:
             warm = {"TRITON_CACHE_DIR": cache}
             run(
                 Command([*GPURUN, "where", *TESTS, *SELECTION, "--compile", "--as", options.ahead], env | warm),

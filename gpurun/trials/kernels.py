@@ -36,9 +36,14 @@ def passed_without(attempts: Sequence[Attempt]) -> list[str]:
 
 
 def unchecked(of_all: list[Subject]) -> set[tuple[Inventory, OwnKernel]]:
-    """Those that no case has missed, though some case was tried."""
-    shown = {key: {one.shown(_drop(key[1], one)) for one in its} for key, its in _launchers(of_all).items()}
-    return {key for key, its in shown.items() if "passes" in its and "fails" not in its}
+    """Those that no case has missed, though each has been tried."""
+    found = set()
+    for (inventory, kernel), launchers in _launchers(of_all).items():
+        drops = [(one, _drop(kernel, one)) for one in launchers]
+        is_tried = all(control.results(one.attempts, drop) or one.shown(drop) for one, drop in drops)
+        if is_tried and "fails" not in (shown := {one.shown(drop) for one, drop in drops}) and shown != {"nothing"}:
+            found.add((inventory, kernel))
+    return found
 
 
 def _launchers(of_all: list[Subject]) -> dict[tuple[Inventory, OwnKernel], list[Subject]]:

@@ -27,8 +27,8 @@ TRIALS = (
     Trial("Trying autotune configs", configs.due),
     Trial("Running passes alone", alone.due, alone.read, has_a_budget=True),
     Trial("Filling memory", filling.due, filling.read, has_a_budget=True),
-    Trial("Dropping kernels", kernels.due, has_a_budget=True),
-    Trial("Spoiling outputs", spoiling.due, has_a_budget=True),
+    # These two go side by side, since most of their time is in waiting for the slowest run of each round.
+    Trial("Changing kernels", lambda seen: kernels.due(seen) + spoiling.due(seen), has_a_budget=True),
     Trial("Compiling", compiling.due, compiling.read),
 )
 

@@ -72,19 +72,22 @@ def weak(index: ReportIndex) -> Iterator[Cause]:
     noticing = {(how, its[1]) for one in judged for r in one.records for how, its in r.noticed.items() if its[1:]}
     checked = {_writer(one) for one in judged if any(record.noticed for record in one.records)}
     places: dict[tuple[str, int, str | None], list[_Judged]] = defaultdict(list)
-    scratch = []
+    scratch, helpers = [], dict[str | None, list[Comparison]]()
     for one in (one for one in judged if one.changes and index.where(bool, one.positions[:1])):
         if one.is_scratch and _writer(one) in checked:
             scratch.append(one)
         elif at := _comparison(one, noticing):
-            places[at.file, at.line, at.source].append(one)
+            places[at[0].file, at[0].line, at[0].source].append(one)
+            helpers[at[0].source] = at[1:]
         else:
             places[one.first.file, one.first.line, None].append(one)
     for (file, line, source), outputs in places.items():
         lines = [f"Every case still passes when {one}." for one in outputs[:_MOST_OUTPUTS]]
         if rest := outputs[_MOST_OUTPUTS:]:
             lines.append(f"It is much the same for {listed(map(_name, rest), 4)}.")
-        cause = _cause(index, outputs, "\n".join([*lines, _advice(outputs, source) + _selection(index)]), (file, line))
+        cause = _cause(
+            index, outputs, "\n".join([*lines, _advice(outputs, helpers.get(source)) + _selection(index)]), (file, line)
+        )
         cause.source, cause.count = source, len(outputs)
         yield cause
     if scratch:
@@ -132,23 +135,24 @@ def _judged(index: ReportIndex) -> list[_Judged]:
     return list(found.values())
 
 
-def _comparison(one: _Judged, noticing: set[tuple[Spoiling, Comparison]]) -> Comparison | None:
+def _comparison(one: _Judged, noticing: set[tuple[Spoiling, Comparison]]) -> list[Comparison]:
     """The one that has noticed its other changes. A helper is to blame only if it never notices these."""
     flags = {flag for how in one.changes for flag in one.unnoticed(how)}
     records = [record for record in one.records if record.flag in flags]
     for how in get_args(Spoiling):
         for places in filter(None, (record.noticed.get(how) for record in records)):
             is_blind = how != "nan" and all((change, places[-1]) not in noticing for change in one.changes)
-            return places[-1 if is_blind else 0]
-    return None
+            return places[-1:] if is_blind else places
+    return []
 
 
-def _advice(outputs: list[_Judged], comparison: str | None) -> str:
-    if not comparison:
+def _advice(outputs: list[_Judged], helper: list[Comparison] | None) -> str:
+    if helper is None:
         return "Compare it with a reference, or compare what is computed from it."
+    said = f"This comparison{''.join(f', made at {one.file}:{one.line},' for one in helper)} notices other changes."
     if all(one.changes == ["nan"] for one in outputs):
-        return "This comparison notices other changes. Make it fail on NaN too, as torch.testing.assert_close does."
-    return "This comparison notices other changes. Tighten it, or give it larger values to compare."
+        return f"{said} Make it fail on NaN too, as torch.testing.assert_close does."
+    return f"{said} Tighten it, or give it larger values to compare."
 
 
 def _selection(index: ReportIndex) -> str:
