@@ -22,7 +22,7 @@ _LEAST_SECONDS, _TIMES_ITS_CASES = 120, 4  # that the runs for one kernel may ta
 
 
 @dataclass(eq=False)
-class Search:
+class OutputSearch:
     """For a case that notices a change to one output, in the launches that have one value of one flag."""
 
     writer: Writer
@@ -93,7 +93,7 @@ def due(seen: Observations) -> list[Task]:
     return [task for _, task in sorted(tasks, key=lambda pair: pair[0])]
 
 
-def searches(seen: Observations) -> dict[tuple[Inventory, Writer], list[Search]]:
+def searches(seen: Observations) -> dict[tuple[Inventory, Writer], list[OutputSearch]]:
     """Of the project's own kernels and operators, but for those that nothing checks at all."""
     of_all = subjects.of(seen, NAME)
     calls: dict[tuple[Inventory, Writer], dict[Subject, list[Written]]] = defaultdict(lambda: defaultdict(list))
@@ -121,12 +121,12 @@ def _unsurveyed(calls: dict[Subject, list[Written]], launchers: list[Subject]) -
     return [one for one in dict.fromkeys([*calls, *launchers]) if not one.was_surveyed or one not in calls]
 
 
-def _searches(writer: Writer, calls: dict[Subject, list[Written]], unsurveyed: list[Subject]) -> list[Search]:
-    found: dict[tuple[str, str], Search] = {}
+def _searches(writer: Writer, calls: dict[Subject, list[Written]], unsurveyed: list[Subject]) -> list[OutputSearch]:
+    found: dict[tuple[str, str], OutputSearch] = {}
     for written in _all(calls):
         for argument, ways in written.outputs.items():
             for flag in written.flags or [""]:
-                search = found.setdefault((argument, flag), Search(writer, argument, flag))
+                search = found.setdefault((argument, flag), OutputSearch(writer, argument, flag))
                 search.ways = max(search.ways, ways, key=len)
                 search.is_scratch &= argument in written.scratch
     some, in_order = _all(calls)[0], subjects.quickest_of_each_test_first(dict.fromkeys([*calls, *unsurveyed]))

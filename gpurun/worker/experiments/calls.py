@@ -19,17 +19,17 @@ _DISPATCH = "__torch_dispatch__"
 
 
 @dataclass
-class Call:
+class WatchedCall:
     name: str
     arguments: dict[str, Any]
     kernel: TritonKernel | None = None
     flags: list[str] = field(default_factory=list)
 
 
-Around = Callable[[Call, Callable[[], Any]], Any]  # the second makes the call
+Around = Callable[[WatchedCall, Callable[[], Any]], Any]  # the second makes the call
 
 
-class Calls:
+class CallWatch:
     def __init__(self, around: Around, in_native_code: Callable[[str], Any]) -> None:
         self._around, self._in_native_code = around, in_native_code
         patching.wrap("triton.runtime.jit:JITFunction.run", self._launch)
@@ -52,7 +52,7 @@ class Calls:
         constants = (name for name, one in parameters.items() if "constexpr" in str(one.annotation))
         values = {name: getattr(arguments[name], "value", arguments[name]) for name in constants}
         flags = [f"{name}={value}" for name, value in values.items() if type(value) is bool]
-        return self._around(Call(kernel.name, arguments, kernel, flags), lambda: run(function, *args, **kwargs))
+        return self._around(WatchedCall(kernel.name, arguments, kernel, flags), lambda: run(function, *args, **kwargs))
 
     def _operator(self, run: Callable[..., Any], operator: Any, /, *args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -87,7 +87,7 @@ class Calls:
                 return run(*args, **kwargs)
 
         given = {(names[n] if names[n:] else f"argument {n + 1}"): one for n, one in enumerate(args)}
-        return self._around(Call(name, given | kwargs), call)
+        return self._around(WatchedCall(name, given | kwargs), call)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from ..kernels import symbols
 from ..kernels.cupti import DriverLaunches
 from ..messages.evidence import Experimented, Spoiling, Written
 from . import scratch, tensors
-from .calls import Call
+from .calls import WatchedCall
 
 _MOST_SURVEYS = 4  # in a process, of the calls that are alike
 
@@ -22,7 +22,7 @@ class Spoil(Protocol):
     how: Spoiling
 
 
-class Outputs:
+class OutputWatch:
     def __init__(self, driver: DriverLaunches) -> None:
         self.is_surveying = False
         self.to_spoil: Spoil | None = None
@@ -37,7 +37,7 @@ class Outputs:
         seen.written, self._written = list(self._written.values()), {}
         return seen
 
-    def around(self, call: Call, make: Callable[[], Any]) -> Any:
+    def around(self, call: WatchedCall, make: Callable[[], Any]) -> Any:
         __tracebackhide__ = True
         self._calls += 1
         if self.is_surveying:
@@ -56,7 +56,7 @@ class Outputs:
         tensors.spoil(tensor, how)
         self._seen.took_effect = before is None or tensors.has_changed(tensor, before)
 
-    def _survey(self, call: Call, make: Callable[[], Any]) -> Any:
+    def _survey(self, call: WatchedCall, make: Callable[[], Any]) -> Any:
         __tracebackhide__ = True
         given, calls, self._driver.symbols = _given(call), self._calls, set()
         alike = self._surveys[
@@ -76,7 +76,7 @@ class Outputs:
         return result
 
 
-def _written(call: Call, given: dict[str, Any], checksums: dict[str, Any], result: Any) -> Written:
+def _written(call: WatchedCall, given: dict[str, Any], checksums: dict[str, Any], result: Any) -> Written:
     changed = {name: one for name, one in given.items() if tensors.has_changed(one, checksums[name])}
     addresses = set(map(tensors.address, given.values()))
     made = {name: one for name, one in _returned(call, result).items() if tensors.address(one) not in addresses}
@@ -85,9 +85,9 @@ def _written(call: Call, given: dict[str, Any], checksums: dict[str, Any], resul
     return Written(call.name, call.kernel, call.flags, outputs, unread)
 
 
-def _given(call: Call) -> dict[str, Any]:
+def _given(call: WatchedCall) -> dict[str, Any]:
     return {name: tensor for one in call.arguments.items() for name, tensor in tensors.among(*one)}
 
 
-def _returned(call: Call, result: Any) -> dict[str, Any]:
+def _returned(call: WatchedCall, result: Any) -> dict[str, Any]:
     return {} if call.kernel else dict(tensors.among("result", result))

@@ -12,14 +12,14 @@ from ..patches import dynamo, pytest_compat
 from ..probes.launches import LaunchProbe
 from ..probes.probe import Probe
 from .allocations import Allocations
-from .calls import Calls
-from .outputs import Outputs
+from .calls import CallWatch
+from .outputs import OutputWatch
 
 
 class ExperimentProbe(Probe):
     def __init__(self, launches: LaunchProbe) -> None:
-        self._launches, self.allocations, self.outputs = launches, Allocations(), Outputs(launches.driver)
-        Calls(self.outputs.around, self.allocations.in_native_code)
+        self._launches, self.allocations, self.outputs = launches, Allocations(), OutputWatch(launches.driver)
+        CallWatch(self.outputs.around, self.allocations.in_native_code)
         dynamo.hide_the_worker()
 
     def begin(self, job: Job, order: RunCases) -> None:
