@@ -54,8 +54,13 @@ INHERITED = (
 NO_DRIVER = {"FAKE_INIT_RC": "9"}
 
 
-def base_environment(nvml):
-    own = {name: value for name, value in os.environ.items() if not name.startswith(INHERITED)}
+NEEDED = ("PATH", "HOME", "LANG", "LC_", "PYTHON", "TMPDIR", "USER", "LOGNAME")
+
+
+def base_environment(nvml, kept=NEEDED):
+    own = {
+        name: value for name, value in os.environ.items() if name.startswith(kept) and not name.startswith(INHERITED)
+    }
     return own | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "0", "LD_LIBRARY_PATH": str(nvml)}
 
 
@@ -142,7 +147,9 @@ class Project:
         return [n for n, line in enumerate(self.lines(name), 1) if line.endswith("# here")]
 
     def start(self, args, gpus="h100", env=None, report="report.json"):
-        environment = base_environment(self.nvml) | {"PYTEST_PLUGINS": ",".join(self.plugins)}
+        environment = base_environment(self.nvml, NEEDED if self.server else "") | {
+            "PYTEST_PLUGINS": ",".join(self.plugins)
+        }
         environment |= {"FAKE_GPUS": ";".join(CARDS[card] for card in gpus.split())} if gpus else NO_DRIVER
         environment |= env or {}
         command = [*self.prefix, self.program, *shlex.split(args)]

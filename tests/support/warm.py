@@ -1,10 +1,12 @@
 """Starts gpurun and its workers as forks of two servers that have done the imports, which saves a second each time.
 
 One server has imported gpurun, and the other only pytest and the worker. A fork gets the arguments, environment, folder
-and streams that a new process would have got, and ends as one does.
+and streams that a new process would have got. It ends as one does, except that its modules are not taken apart.
 """
 
+import atexit
 import contextlib
+import ctypes
 import gc
 import importlib
 import importlib.util
@@ -167,5 +169,19 @@ def _be_a_worker(folder):
     sys.modules["_gpurun.main"].main(sys.argv[1])
 
 
+def _end_quickly(status):
+    """Freeing the server's objects would copy all its pages, which takes a quarter of a short command's time."""
+    threading._shutdown()  # noqa: SLF001
+    atexit._run_exitfuncs()  # noqa: SLF001
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    ctypes.CDLL(None).exit(status)
+
+
 if __name__ == "__main__":
-    {"gpurun": _be_gpurun, "worker": _be_a_worker}[sys.argv[1]](sys.argv[2])
+    try:
+        {"gpurun": _be_gpurun, "worker": _be_a_worker}[sys.argv[1]](sys.argv[2])
+    except SystemExit as end:
+        _end_quickly(int(end.code or 0))
+    _end_quickly(0)
