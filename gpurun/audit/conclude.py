@@ -101,5 +101,5 @@ def _exit_code(report: Report, allow_empty: bool) -> Exit:
         return Exit.CLEAN
     # Whether a sharded run ran anything at all is for the merge to say.
     one_share = len(runs) == 1 and runs[0].shard and (runs[0].other_shards or not report.cases)
-    excused = allow_empty or one_share or (runs and all(run.allow_empty for run in runs))
+    excused = allow_empty or one_share or (runs and all(run.allow_empty or run.unaffected for run in runs))
     return Exit.CLEAN if excused else Exit.NOTHING_RAN

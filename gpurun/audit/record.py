@@ -134,6 +134,7 @@ def _case(
         ignored=planned.ignored,
         kernels=None,
         waive=planned.waive,
+        selected_by=planned.selected_by,
     )
     if result:
         if guard := result.guard:

@@ -186,6 +186,7 @@ class Case(msgspec.Struct, omit_defaults=True, gc=False):
     fails_after: Predecessors | None = None
     order_runs: list[CaseAttempt] | None = None  # alone and after other cases, to find those
     waive: Waive | None = None
+    selected_by: str | None = None  # the change, under --changed-since
     setup: float = 0.0  # of the duration, where that is worth knowing
     peak_gb: float = 0.0  # the most GPU memory that it held in torch, or an estimate if it was only compiled
 
@@ -394,6 +395,8 @@ class Run(msgspec.Struct, omit_defaults=True):
     timings: str | None = None  # a checksum of those by which the shards were cut
     cut: str | None = None  # and one of the cut itself
     sample: Sample | None = None
+    unaffected: int = 0  # cases of all shards that --changed-since left out
+    unaffected_seconds: float = 0.0  # that the map has for them
     workers: int = 0
     resumed: int = 0
     interrupted: bool = False

@@ -74,6 +74,7 @@ def gpurun() -> None:
 @options.autotune
 @options.judging
 @options.output
+@options.save_map
 @options.debug_log
 def where(**given: Any) -> int:
     """Show which tests run on which GPU. It needs no GPU.
@@ -97,6 +98,7 @@ def where(**given: Any) -> int:
 @options.kernels
 @options.judging
 @options.output
+@options.save_map
 @options.debug_log
 def audit(**given: Any) -> int:
     """Run the tests, and find what skips and passes hide.
@@ -139,7 +141,7 @@ def init(output: str, **given: Any) -> int:
 
 @gpurun.command(
     section=_MATRIX,
-    usual="-j -k --suite --axis --shard --resume --challenge --json --html",
+    usual="-j -k --suite --axis --shard --changed-since --resume --challenge --json --html",
     example="matrix.toml -j auto --axis cp_size=2,4 --html report.html",
 )
 @options.paths("MATRIX... [-- PYTEST_ARGS]")
@@ -151,6 +153,7 @@ def init(output: str, **given: Any) -> int:
 @click.option("--salvageable", is_flag=True, hidden=True, help="For a Slurm job: keep the collection too.")
 @options.judging
 @options.output
+@options.save_map
 @options.debug_log
 def run(**given: Any) -> int:
     """Run the cases that fit this GPU, and audit every skip."""

@@ -11,6 +11,8 @@ from gpurun.audit import levels, report, timing_files
 from gpurun.audit.report import Report
 from gpurun.base import files, limits, masking
 from gpurun.base.errors import IncompleteError, InputError
+from gpurun.changes import maps
+from gpurun.changes.selecting import Selector
 from gpurun.cli.options import Request
 from gpurun.hardware import profiles, vendors
 from gpurun.hardware.machine import Machine, Survey
@@ -47,6 +49,8 @@ def invocation(command: Command, request: Request, state: State | None = None, *
         python=request.python,
         maxfail=1 if request.exitfirst else request.maxfail,
         resume=request.resume,
+        saves_map=request.save_map is not None,
+        selects_by_change=bool(request.changed_since),
         salvageable=request.salvageable,
         challenge_limit=request.challenge_limit,
         challenge_budget=_converted("--challenge-budget", request.challenge_budget, values.seconds),
@@ -78,6 +82,7 @@ def _refuse_without_effect(request: Request, mode: Mode, *, has_matrix: bool) ->
         ("--challenge-kernels", request.challenge_kernels and request.kernels is False, "with --no-kernels"),
         ("--autotune", request.autotune and launches_nothing, "without --compile"),
         ("--kernel-lcov", request.kernel_lcov and launches_nothing, "without --compile"),
+        ("--save-map", request.save_map and launches_nothing, "without --compile"),
         ("--seed", request.seed is not None and not request.sample, "without --sample pairs"),
         ("--timings", request.timings and mode.cases == "planned" and not request.shard, "on a plan without --shard"),
         ("--maxfail", request.maxfail and request.exitfirst, "with -x"),
@@ -186,6 +191,17 @@ def baseline(request: Request) -> Report | None:
     if loaded and loaded.problems and not loaded.runs:
         raise InputError(f"{request.baseline} is no baseline, since its run gave no results: {loaded.problems[0]}")
     return loaded
+
+
+def selector(request: Request) -> Selector | None:
+    """A folder stands for the maps in it, at any depth."""
+    if not request.changed_since:
+        return None
+    found, absent = list[Path](), []
+    for path in (Path(files.portable(text)) for text in request.changed_since):
+        found += (its := sorted(path.rglob("*.map")) if path.is_dir() else [path] * path.exists())
+        absent += [] if its else [str(path)]
+    return Selector(maps.together(map(maps.load, found)), absent)
 
 
 def reports(request: Request) -> list[tuple[str, Report]]:

@@ -20,6 +20,7 @@ def job_arguments(request: Request, job: SlurmJob) -> list[str]:
         state_dir=str(job.folder),
         json=str(job.folder / "report.json"),
         debug_log=request.debug_log and str(job.folder / "debug.log"),
+        save_map=request.save_map and str(job.folder / "saved.map"),
         resume=True,
         salvageable=True,
     )

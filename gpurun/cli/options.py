@@ -33,6 +33,8 @@ class Request:
     seed: int | None = None
     retries: int | None = None
     last_failed: bool = False
+    changed_since: tuple[str, ...] = ()
+    save_map: str | None = None
     jobs: str | None = None
     exitfirst: bool = False
     maxfail: int = 0
@@ -125,6 +127,12 @@ selection = _group(
     for_cases("--timings", **_PATH, help="A report or a .test_durations file, by which shards are even in time."),
     for_cases("--sample", metavar="pairs", help="Only a few cases of each test, with every pair of values."),
     for_cases("--seed", type=int, metavar="N", help="Take another sample."),
+    for_cases(
+        "--changed-since",
+        **_PATH,
+        multiple=True,
+        help="Only what a change since this map can affect. It may be repeated.",
+    ),
 )
 workers = _group(
     for_running("-j", "--jobs", metavar="N|auto", help="The number of workers. Overrides the matrix."),
@@ -181,4 +189,5 @@ output = _group(
     for_output("--kernel-lcov", **_PATH, help="Write which lines of Triton kernels were compiled in, as LCOV."),
     for_output("-v", "--verbose", is_flag=True, help="Show every finding, guard and failure in full."),
 )
+save_map = for_output("--save-map", **_PATH, help="Record what each case reaches, for --changed-since.")
 debug_log = for_output("--debug-log", metavar="FILE", type=click.Path(), help="Log what gpurun decides, and why.")

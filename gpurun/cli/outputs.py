@@ -3,11 +3,13 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from gpurun.audit.report import Report, of_problem
 from gpurun.base import files
 from gpurun.base.errors import Exit, InputError
+from gpurun.changes import maps
+from gpurun.changes.maps import Map
 from gpurun.cli import debug_log
 from gpurun.cli.options import Request
 from gpurun.reports import json
@@ -23,12 +25,13 @@ _NEVER_A_REPORT = (".toml", ".py")
 class Outputs:
     def __init__(self, request: Request) -> None:
         """Refuses before the run what could not be written after it."""
-        self.targets, self._request = _targets(request), request
+        self.targets, self.request = _targets(request), request
         log = files.portable(request.debug_log) if request.debug_log else None
         if log == files.STDOUT:
             log = "/dev/stderr"
-        targets = [*self.targets.values(), *filter(None, [log])]
-        places = [target if target == files.STDOUT else os.path.realpath(target) for target in targets]
+        self._map = files.portable(request.save_map) if request.save_map else None
+        targets = [*self.targets.values(), *filter(None, [log, self._map])]
+        self._places = places = [target if target == files.STDOUT else os.path.realpath(target) for target in targets]
         for target, place in zip(targets, places, strict=True):
             if places.count(place) > 1 and place != os.devnull:
                 raise InputError(f"{target}: two reports cannot go to one place. Give each its own path.")
@@ -41,7 +44,7 @@ class Outputs:
 
     def withdraw_earlier(self) -> None:
         """If this run is killed, the last one's files must not speak for it."""
-        earlier = {module: one for module, one in _replaceable(self._request).items() if files.is_replaced(one)}
+        earlier = {module: one for module, one in _replaceable(self.request).items() if files.is_replaced(one)}
         _write(of_problem("The run has begun, and has not ended.", Exit.INCOMPLETE), earlier)
 
     def write(self, report: Report) -> None:
@@ -51,10 +54,18 @@ class Outputs:
             written = {m: one for m, one in self.targets.items() if m not in errors and files.is_replaced(one)}
             _write(report, written)
 
+    def write_map(self, report: Report, make: Callable[[Collection[str]], Map]) -> None:
+        """`make` is told which files are gpurun's own. An interrupt leaves an earlier map as it is."""
+        if self._map and report.exit_code != Exit.INTERRUPTED:
+            try:
+                maps.save(self._map, make(self._places))
+            except InputError as error:
+                report.exit_code, report.problems = int(Exit.BAD_INPUT), [*report.problems, str(error)]
+
     def publish(self, report: Report, state: State | None = None) -> int:
         self.write(report)
         _tell_github(report, self.screen)
-        summary.show(self.screen, report, verbose=self._request.verbose, saved=lambda: self._saved(report, state))
+        summary.show(self.screen, report, verbose=self.request.verbose, saved=lambda: self._saved(report, state))
         return report.exit_code
 
     def _saved(self, report: Report, state: State | None) -> str | None:
@@ -79,6 +90,7 @@ def _targets(request: Request) -> dict[str, str]:
 def _replaceable(request: Request) -> dict[str, str]:
     """Without those that the command reads too, as in `--baseline last.json --json last.json`."""
     read = _places([*request.paths, *request.matrix, *request.profiles, request.baseline, request.timings])
+    read |= _places(request.changed_since)
     by_place = {os.path.realpath(target): (module, target) for module, target in reversed(_targets(request).items())}
     return dict(pair for place, pair in by_place.items() if place not in read and not place.endswith(_NEVER_A_REPORT))
 

@@ -13,6 +13,7 @@ from gpurun.audit.merge import merge
 from gpurun.audit.report import Report
 from gpurun.base import files, masking
 from gpurun.base.errors import Exit, IncompleteError, InputError
+from gpurun.changes import maps
 from gpurun.cli import inputs
 from gpurun.cli.options import Request
 from gpurun.cli.outputs import Outputs
@@ -57,6 +58,7 @@ def _run_here(command: Command, request: Request, *, of_tests: bool = False) -> 
     [recorded] = pipeline.run(survey)
     concluded = conclude(recorded, baseline)
     state.save_red(_red(concluded, state.red()))
+    outputs.write_map(concluded, pipeline.map)
     return outputs.publish(concluded, state)
 
 
@@ -75,18 +77,23 @@ def _run_on_slurm(request: Request) -> int:
     from gpurun.slurm import fleet_run
 
     outputs, baseline = Outputs(request), inputs.baseline(request)
-    merged = fleet_run.run(
+    merged, saved = fleet_run.run(
         _pipeline(asked, outputs),
         Path(request.state_dir),
         functools.partial(job_arguments, request),
         lambda subject, text: outputs.screen.line((f"{subject}: ", "bold"), text),
     )
-    return outputs.publish(conclude(merged, baseline, allow_empty=request.allow_empty))
+    concluded = conclude(merged, baseline, allow_empty=request.allow_empty)
+    outputs.write_map(concluded, lambda _: maps.together(map(maps.load, saved)))
+    return outputs.publish(concluded)
 
 
 def _pipeline(asked: Invocation, outputs: Outputs, state: State | None = None) -> Pipeline:
+    selector = inputs.selector(outputs.request)
+    for path in selector.absent if selector else ():
+        outputs.screen.prose(f"There is no map at {path}, so its cases all count as changed.", style="yellow")
     outputs.withdraw_earlier()
-    return Pipeline(asked, functools.partial(Progress, outputs.screen), state)
+    return Pipeline(asked, functools.partial(Progress, outputs.screen), state, selector)
 
 
 def _red(report: Report, before: Wanted) -> Wanted:
@@ -169,7 +176,9 @@ def _simulate(asked: Invocation, request: Request) -> int:
     outputs, baseline = Outputs(request), inputs.baseline(request)
     pipeline, machines = _pipeline(asked, outputs), inputs.imagined_machines(request)
     show_machines(outputs.screen, machines)
-    return outputs.publish(conclude(_together(pipeline.simulate(machines)), baseline))
+    concluded = conclude(_together(pipeline.simulate(machines)), baseline)
+    outputs.write_map(concluded, pipeline.map)
+    return outputs.publish(concluded)
 
 
 def _together(recorded: list[Report]) -> Report:

@@ -71,6 +71,7 @@ def _suite(layers: Layers, rules: list[Rule]) -> Suite:
         **given,
         place=places["tests"],
         digest=_digest(layers, given.get("waives", ())),
+        tables_digest=_digest(layers, ()),
         architectures=read_architectures(axes[-1]) or read_architectures(axes[0]),
         rules=tuple(rules),
         places=places,

@@ -66,6 +66,7 @@ class Suite:
     autotune: Annotated[
         str | Expression, Key(shapes.AUTOTUNE, "How Triton's configs are chosen: off, first, all or an expression")
     ] = "off"
+    tables_digest: str = ""  # as `digest`, without the lists of waives
     autotune_option: str | None = None  # --autotune, for the cases that the key's expression does not turn off
     sanitize: Annotated[str, Key(shapes.one_of(*SANITIZERS), "The tool of compute-sanitizer to run under")] = "off"
     severity: Annotated[Mapping[str, LevelSetting], Key(SEVERITY, "The severity of each kind of finding")] = field(
@@ -75,6 +76,11 @@ class Suite:
     axes: Annotated[tuple[Axis, ...], Key(AXES)] = ()
     rules: tuple[Rule, ...] = ()  # from the tables of every RuleKind
     places: Mapping[str, Place] = field(default_factory=dict)  # of the keys that the file sets
+
+    @cached_property
+    def checkout(self) -> Path:
+        """The top of its repository, or else its root."""
+        return next((folder for folder in (self.root, *self.root.parents) if (folder / ".git").exists()), self.root)
 
     @cached_property
     def parameter_axes(self) -> tuple[Axis, ...]:

@@ -1,7 +1,7 @@
 """Makes the plan for one machine."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from gpurun.base.words import listed, shortened
@@ -13,6 +13,7 @@ from gpurun.plan import jobs, mistakes, samples, shards, waives
 from gpurun.plan.expectations import Expectations, admit
 from gpurun.plan.model import Expected, Plan, PlannedCase
 from gpurun.plan.selection import Selection, Shard
+from gpurun.plan.timings import Timings
 from gpurun.plan.variants import Collected, Variant, shortfall
 from gpurun.worker.messages.results import Found
 
@@ -22,14 +23,18 @@ def build(
     collections: Mapping[Variant, Collected],
     machine: Machine,
     selection: Selection,
+    narrow: Callable[[Plan, Mapping[Variant, Collected], Selection], Timings] | None = None,
 ) -> Plan:
-    """`variants` has every suite of the matrices, selected or not."""
+    """`variants` has every suite of the matrices, selected or not. `narrow` is --changed-since."""
     shard, timings = selection.shard, selection.timings
-    if not selection.sample and not (shard and timings):
+    if not (selection.sample or narrow or (shard and timings)):
         return _build(variants, collections, machine, selection)
     plan = _build(variants, collections, machine, replace(selection, shard=None))
     if selection.sample:
         samples.thin_out(plan, selection.sample)
+    if narrow:
+        recorded = narrow(plan, collections, selection)
+        timings = timings or recorded
     if shard:
         shards.keep_share(plan, shard, timings)
     return plan

@@ -41,6 +41,8 @@ class Invocation:
     python: str | None = None
     maxfail: int = 0
     resume: bool = False
+    saves_map: bool = False
+    selects_by_change: bool = False
     salvageable: bool = False  # a report can be made from the state folder alone
     challenge_limit: int | None = None  # for each guard
     challenge_budget: float | None = None  # the seconds for each trial that has a budget

@@ -50,6 +50,7 @@ class PlannedCase(msgspec.Struct, gc=False):
     autotune: Autotune = "off"
     waive: Waive | None = None
     own_timeout: float | None = None  # from the suite's expression
+    selected_by: str | None = None  # the change, under --changed-since
 
     @property
     def path(self) -> str:
@@ -105,6 +106,7 @@ class Plan:
     cut: str | None = None  # a checksum of which shard has which case, where timings or a sample had a part in that
     unsampled: int = 0  # of the unselected, in all shards
     sampled: int = 0
+    unaffected: dict[str, float] = field(default_factory=dict)  # by any change, in all shards: seconds by id
     checksums: Counter[tuple[str, str]] = field(default_factory=Counter)  # of all shards' cases, by suite and file
     fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # of all shards' tests, by suite and node id
     passed_over: list[PlannedCase] = field(default_factory=list)  # files that did not load, and were not asked for

@@ -22,6 +22,7 @@ from gpurun.worker.messages.job import (
     Company,
     Control,
     FindSwitches,
+    ForAMap,
     Job,
     OneOfMany,
     Preload,
@@ -114,6 +115,9 @@ class WorkerCommand:
             job.settings.add(self._simulation(kind))
         elif targets and not job.change:
             job.settings.add(WatchCalls(targets))
+        if (self._asked.saves_map or self._asked.selects_by_change) and role not in ("coverage", "controller"):
+            records = self._asked.saves_map and (not job.change or self.machine.simulated)
+            job.settings.add(ForAMap(str(suite.checkout), records))
         if "challenge" in self._asked.mode.trials:
             job.settings.add(FindSwitches())
         if suite.records_launches and self.runs_for_real:

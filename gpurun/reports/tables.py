@@ -174,3 +174,12 @@ def decided_shares(report: Report) -> dict[str, str]:
                 parts.append(f"nothing in {unloaded:,} of {counted(files, 'file')}")
             machines[", and ".join(parts)] += [name] * bool(parts)
     return {listed(names, 99): share for share, names in machines.items() if names}
+
+
+def by_change(report: Report) -> list[tuple[str, list[Case]]]:
+    """The cases that --changed-since has selected, the commonest reason first."""
+    groups: dict[str, list[Case]] = defaultdict(list)
+    for case in report.cases:
+        if case.selected_by:
+            groups[case.selected_by].append(case)
+    return sorted(groups.items(), key=lambda group: -len(group[1]))

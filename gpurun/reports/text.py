@@ -82,11 +82,26 @@ def totals(report: Report) -> str:
 def notes(report: Report) -> list[str]:
     """What a reader should know about how the report came about."""
     found = [note for run in report.runs for note in run.notes]
-    found += unseen_launches(report.cases)
+    found += selection_by_change(report) + unseen_launches(report.cases)
     found += [f"{counted(run.resumed, 'result')} came from the last run." for run in report.runs if run.resumed]
     if len(report.runs) == 1 and (shard := report.runs[0].shard) and shard.of > 1 and not report.problems:
         found.append(f"This is shard {shard}. `gpurun report` merges the shards, and checks that no case was lost.")
     return list(dict.fromkeys(found))
+
+
+def selection_by_change(report: Report) -> list[str]:
+    """Each shard has the figures of them all."""
+    runs = {run.machine: run for run in report.runs}.values()
+    left_out, seconds = sum(run.unaffected for run in runs), sum(run.unaffected_seconds for run in runs)
+    time = (
+        f"{seconds / 3600:,.1f} h"
+        if seconds > 7200
+        else f"{seconds / 60:.0f} min"
+        if seconds > 600
+        else f"{seconds:.1f} s"
+    )
+    said = f"No change can affect {counted(left_out, 'case')}, which took {time} when the map was saved."
+    return [said] if left_out else []
 
 
 def summaries(report: Report) -> list[str]:

@@ -155,6 +155,9 @@ async def _collect_by_file(
         facts.entries = list(dict.fromkeys(facts.entries + one.facts.entries))
         facts.sources = list(dict.fromkeys(facts.sources + one.facts.sources))
         facts.inputs = facts.inputs.joined(one.facts.inputs)
+        facts.at_import = facts.at_import.joined(one.facts.at_import)
+        facts.modules = sorted({*facts.modules, *one.facts.modules})
+        facts.folders = list(dict.fromkeys(facts.folders + one.facts.folders))
         facts.constants |= one.facts.constants
         facts.flaws += one.facts.flaws
     return whole

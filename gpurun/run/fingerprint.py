@@ -1,20 +1,16 @@
 """What a journal's results depend on, so that a run is resumed only while they still hold."""
 
-import contextlib
-import hashlib
-import mmap
 import os
-import re
-import stat
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from gpurun.attempts.reach import Difference
 from gpurun.base import files
 from gpurun.base.words import listed
+from gpurun.changes import fingerprints
 from gpurun.hardware.machine import Machine
 from gpurun.matrix.suite import Suite
 from gpurun.plan.variants import Collected, Variant
@@ -22,17 +18,21 @@ from gpurun.worker.files import project_files
 from gpurun.worker.messages.evidence import Inputs
 
 STATE_FORMAT = 4
-# They say which job or terminal this is. A job that was preempted resumes with others.
-_OF_THE_JOB = re.compile(
-    r"(SLURMD?|SBATCH|SUBMITIT|SSH|TMUX|XDG_SESSION|GITHUB|RUNNER|CI_JOB|GPURUN)_.*|PYTEST_CURRENT_TEST"
-    r"|(CUDA|NVIDIA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|HOST(NAME)?|TMPDIR|TERM|COLUMNS|LINES|SHLVL|(OLD)?PWD|_"
-)
-# Native code and Python itself read these, out of the worker's sight.
-_READ_BY_ALL = re.compile(
-    r"(CUDA|CUBLAS|CUDNN|NCCL|NVIDIA|NVTE|PYTORCH|TORCH|TRITON|XLA|LD|OMP|MKL)_.*"
-    r"|PYTHON(PATH|HASHSEED|OPTIMIZE|WARNINGS)|PYTEST_ADDOPTS"
-)
 _LARGE = 2**22  # a checkpoint or a library can be a gigabyte, so its size and time stand for it
+
+
+@dataclass(frozen=True)
+class Difference:
+    paths: frozenset[str] = frozenset()  # of files and libraries that something was seen to read
+    variables: frozenset[str] = frozenset()
+    elsewhere: bool = False  # some other file of the project differs too
+
+    def __bool__(self) -> bool:
+        return bool(self.paths or self.variables or self.elsewhere)
+
+    def among(self, read: Inputs) -> list[str]:
+        paths = [path for path in (*read.files, *read.libraries) if path in self.paths]
+        return paths + [name for name in read.variables if name in self.variables]
 
 
 class Fingerprint(msgspec.Struct):
@@ -51,15 +51,10 @@ class Fingerprint(msgspec.Struct):
         return cls(
             STATE_FORMAT,
             machine.title,  # not the UUIDs: a preempted job resumes on another node
-            _digest(repr(arguments).encode()),
+            fingerprints.of_bytes(repr(arguments).encode()),
             {suite.name: _digest_of_suite(suite) for suite in suites},
             {files.displayed(path): _digest_of_file(path) for path in sorted(sources)},
-            # Too short to give a secret away.
-            {
-                name: _digest(os.fsencode(one))[:6]
-                for name, one in os.environ.items()
-                if not _OF_THE_JOB.fullmatch(name)
-            },
+            {name: fingerprints.of_variable(name) for name in os.environ if not fingerprints.is_of_the_job(name)},
             time.time(),
         )
 
@@ -81,67 +76,31 @@ class Fingerprint(msgspec.Struct):
     def difference(self, old: "Fingerprint", read: Mapping[str, str], roots: Iterable[Path]) -> Difference:
         """`read` has the digests that the old run took of all that it read."""
         variables = frozenset(name for name, _ in self.variables.items() ^ old.variables.items())
-        paths = (path for path, digest in read.items() if digest != _digest_of_file(path) or _names(path, variables))
+        paths = (
+            path
+            for path, digest in read.items()
+            if digest != _digest_of_file(path) or fingerprints.asks_for(path, variables)
+        )
         others = (path for root in roots for path in project_files.under(str(root), ("",)))
-        return Difference(frozenset(paths), variables, any(_changed_at(path) > old.started for path in others))
+        return Difference(
+            frozenset(paths), variables, any(fingerprints.changed_at(path) > old.started for path in others)
+        )
 
 
 def read_by_all(collections: Iterable[Collected], difference: Difference) -> list[str]:
     """The part of a difference that no case escapes."""
     read = [changed for collected in collections for changed in difference.among(collected.facts.inputs)]
-    return list(dict.fromkeys([*read, *filter(_READ_BY_ALL.fullmatch, sorted(difference.variables))]))
+    return list(dict.fromkeys([*read, *filter(fingerprints.READ_BY_ALL.fullmatch, sorted(difference.variables))]))
 
 
 def digests(read: Inputs, known: Mapping[str, str]) -> dict[str, str]:
     return {path: _digest_of_file(path) for path in (*read.files, *read.libraries) if path not in known}
 
 
-def _names(library: str, variables: frozenset[str]) -> bool:
-    """Whether it is a library that may ask for one of these by `getenv`."""
-    if not variables or not _is_a_library(library):
-        return False
-    with contextlib.suppress(OSError, ValueError), open(library, "rb") as file:
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return any(data.find(os.fsencode(name) + b"\0") >= 0 for name in variables)
-    return False
-
-
-def _is_a_library(path: str) -> bool:
-    return ".so" in Path(path).suffixes
-
-
-def _changed_at(path: str) -> float:
-    try:
-        return os.lstat(path).st_ctime
-    except OSError:
-        return 0
-
-
 def _digest_of_suite(suite: Suite) -> str:
     said = (suite.digest, suite.env, suite.pytest_args, suite.tests, suite.python)
-    return _digest(repr((said, suite.autotune_option, suite.sanitize)).encode())
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
+    return fingerprints.of_bytes(repr((said, suite.autotune_option, suite.sanitize)).encode())
 
 
 def _digest_of_file(path: str) -> str:
-    try:
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            return _digest(repr(_listing(path)).encode())
-        if not stat.S_ISREG(status.st_mode):
-            return "special"
-        is_small = status.st_size < _LARGE and not _is_a_library(path)
-        return _digest(Path(path).read_bytes()) if is_small else f"{status.st_size}-{status.st_mtime_ns}"
-    except OSError:
-        return "absent"
-
-
-def _listing(folder: str) -> list[str]:
-    """Of installed packages, each one's list of its files, which changes when the same version is built again."""
-    names = sorted(name for name in os.listdir(folder) if name != "__pycache__" and not name.startswith("."))
-    if not folder.endswith("-packages"):
-        return names
-    return [name + _digest_of_file(os.path.join(folder, name, "RECORD")) for name in names if name.endswith("-info")]
+    return fingerprints.of_file(path, _LARGE)

@@ -1,7 +1,7 @@
 """The one way through that run, audit, init, plan, simulate and where share."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +9,9 @@ from gpurun.attempts.observations import Observations
 from gpurun.audit import levels
 from gpurun.audit.record import record
 from gpurun.audit.report import Report
+from gpurun.changes import recording
+from gpurun.changes.maps import Map
+from gpurun.changes.selecting import Selector
 from gpurun.hardware.machine import Machine, Survey
 from gpurun.matrix.suite import Matrix
 from gpurun.plan import build, variants
@@ -29,6 +32,7 @@ class Pipeline:
     asked: Invocation
     progress: Callable[[], AbstractContextManager[Onlookers]]
     state: State | None = None
+    selector: Selector | None = None
     _ended: list[Observations] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -69,6 +73,10 @@ class Pipeline:
         wanted = [variant for variant in admitted if any(map(variant.is_collected_on, machines))]
         return Supervisor(here, asked, wanted, progress, functools.partial(self._plan, machine=machines[0]), self.state)
 
+    def map(self, outputs: Collection[str]) -> Map:
+        """Of the runs that have just ended."""
+        return recording.map_of(self._ended, self.selector.left_out if self.selector else {}, outputs)
+
     def judge_again(self, matrix: Matrix) -> list[Report]:
         """What a matrix of one suite, for the same tests, makes of the runs that have just ended. Nothing is run."""
         suite = replace(matrix.suites[0], name=self.asked.suites[0].name)  # case ids hold the name
@@ -102,4 +110,5 @@ class Pipeline:
         return record(replace(supervisor.seen, asked=self.asked))
 
     def _plan(self, collections: Mapping[Variant, Collected], machine: Machine) -> Plan:
-        return build.build(self.variants, collections, machine, self.asked.selection)
+        narrow = self.selector.narrow if self.selector else None
+        return build.build(self.variants, collections, machine, self.asked.selection, narrow)

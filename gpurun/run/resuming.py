@@ -1,16 +1,18 @@
 """What --resume keeps of the last run: the results that nothing since can have changed."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from gpurun.attempts import reach
+from gpurun.attempts.attempt import Attempt
 from gpurun.base import files
 from gpurun.base.errors import InputError
 from gpurun.base.words import counted, listed
 from gpurun.plan.variants import Collected, Variant
 from gpurun.run import fingerprint
-from gpurun.run.fingerprint import Fingerprint
+from gpurun.run.fingerprint import Difference, Fingerprint
 from gpurun.run.journal import Digests, JournalEntry, JournalLine
 from gpurun.run.state import State
 from gpurun.worker.messages.evidence import Inputs
@@ -30,9 +32,8 @@ def kept(state: State, now: Fingerprint, collections: Mapping[Variant, Collected
     if changed := fingerprint.read_by_all(collections.values(), difference):
         return [], f"--resume kept nothing, because every case may depend on {_named(changed)}, which changed."
     own = [line for line in lines if isinstance(line, JournalEntry) and line.is_own]
-    lost = reach.affected(((entry.id, entry.attempts) for entry in own), difference)
-    results = (attempt.result for entry in own for attempt in entry.attempts if attempt.result)
-    changed = [name for one in results for name in difference.among(one.evidence.find(Inputs) or Inputs())]
+    lost = no_longer_holding(((entry.id, entry.attempts) for entry in own), difference)
+    changed = [name for entry in own for attempt in entry.attempts for name in difference.among(_read_by(attempt))]
     lines = [
         replace(line, is_void=True) if isinstance(line, JournalEntry) and line.id in lost else line
         for line in lines
@@ -40,6 +41,26 @@ def kept(state: State, now: Fingerprint, collections: Mapping[Variant, Collected
     ]
     note = f"{counted(len(lost), 'result')} of the last run no longer held, because {_named(changed)} changed."
     return lines, note if changed else ""
+
+
+def no_longer_holding(made: Iterable[tuple[str, Sequence[Attempt]]], difference: Difference) -> set[str]:
+    """The ids of those cases. What one case has read counts for all that follow it in its process."""
+    attempts = [(id, attempt) for id, its in made for attempt in its] if difference else []
+    in_order = sorted({(one.worker, one.position) for _, one in attempts})
+    before = {turn: [last] for last, turn in itertools.pairwise(in_order) if last[0] == turn[0]}
+    readers = {(one.worker, one.position) for _, one in attempts if difference.among(_read_by(one))}
+    lost = reach.affected(in_order, lambda turn: before.get(turn, ()), readers.__contains__)
+    return {id for id, one in attempts if (one.worker, one.position) in lost or _may_have_read_anything(one)}
+
+
+def _read_by(attempt: Attempt) -> Inputs:
+    return (attempt.result and attempt.result.evidence.find(Inputs)) or Inputs()
+
+
+def _may_have_read_anything(attempt: Attempt) -> bool:
+    """A guard may only ask whether a file exists, which the journal does not have. A lost process has not told."""
+    result = attempt.result
+    return bool(result and (result.guard or result.outcome in ("crashed", "timeout") or _read_by(attempt).is_partial))
 
 
 def _named(changed: list[str]) -> str:

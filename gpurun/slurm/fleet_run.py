@@ -29,8 +29,8 @@ _FILE_SYSTEM_LAG = 10
 
 def run(
     pipeline: Pipeline, state_dir: Path, arguments: Callable[[SlurmJob], list[str]], say: Callable[[str, str], None]
-) -> Report:
-    """`arguments` gives a job's command line."""
+) -> tuple[Report, list[Path]]:
+    """`arguments` gives a job's command line. Returns the merged report, and the maps that the jobs have saved."""
     cluster = _cluster(pipeline.asked.matrices)
     jobs = _jobs(cluster, pipeline, state_dir)
     for job in jobs:
@@ -45,7 +45,7 @@ def run(
     reported = [(str(job), _report_of(job, pipeline, interrupted)) for job in jobs]
     merged = merge(reported, pools=[cluster.nodes.index(job.nodes) for job in jobs])
     merged.fleet, merged.interrupted = True, interrupted
-    return merged
+    return merged, [path for job in jobs if (path := job.folder / "saved.map").exists()]
 
 
 def _cluster(matrices: Sequence[Matrix]) -> Cluster:
@@ -71,7 +71,8 @@ def _jobs(cluster: Cluster, pipeline: Pipeline, state_dir: Path) -> list[SlurmJo
             if not pipeline.asked.resume:
                 shutil.rmtree(folder, ignore_errors=True)
             files.write(Path(state_dir, "slurm", ".gitignore"), b"*\n")
-            (folder / "report.json").unlink(missing_ok=True)
+            for name in ("report.json", "saved.map"):
+                (folder / name).unlink(missing_ok=True)
             jobs.append(job := SlurmJob(nodes, Shard(number, cluster.shards) if cluster.shards > 1 else None, folder))
             job.tasks = max(launchers.tasks_needed(suite.launcher, job.gpus) for suite in suites)
     return jobs

@@ -9,7 +9,7 @@ import sys
 from . import interventions  # noqa: F401  so that a job can name one
 from .collect import entries
 from .kernels import sanitizer
-from .messages.job import Preload, Simulate
+from .messages.job import ForAMap, Preload, Simulate
 from .messages.protocol import Ready, Refused, Stop
 from .process import process_group, reads, streams
 from .process.link import Link, read_job
@@ -42,11 +42,21 @@ def _serve(link: Link) -> None:
     atexit.register(catalogue.free_the_items)
     if not link.job.settings.find(Simulate):
         reads.watch()
+    if mapping := link.job.settings.find(ForAMap):
+        _follow_the_project(link, mapping)
     identity.assume(link.job)
     if link.job.role in ("template", "preloader"):
         inheritance.watch()
     if not (preload := link.job.settings.find(Preload)) or _preload(link, preload):
         (ControllerSession if link.job.role == "controller" else WorkerSession)(link).run()
+
+
+def _follow_the_project(link: Link, mapping: ForAMap) -> None:
+    from .reach import inputs, packages, trail
+
+    trail.own_packages |= packages.survey(mapping.checkout, *link.job.tests.entries).own
+    if mapping.records:
+        inputs.watch()
 
 
 def _check_pytest() -> str | None:

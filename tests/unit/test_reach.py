@@ -1,5 +1,6 @@
 from gpurun.attempts.attempt import Attempt
-from gpurun.attempts.reach import Difference, affected
+from gpurun.run.fingerprint import Difference
+from gpurun.run.resuming import no_longer_holding
 from gpurun.worker.messages.evidence import GuardTrace, Inputs
 from gpurun.worker.messages.results import Result
 from gpurun.worker.messages.tagged import ByType
@@ -22,14 +23,14 @@ UNKNOWN = {"starts", "skips", "crashes"}
 
 
 def test_nothing_is_affected_by_no_difference():
-    assert affected(RUN.items(), Difference()) == set()
+    assert no_longer_holding(RUN.items(), Difference()) == set()
 
 
 def test_a_change_affects_its_reader_and_what_followed_in_that_process():
-    assert affected(RUN.items(), Difference(frozenset({"/golden"}))) == {"reads", "after", *UNKNOWN}
-    assert affected(RUN.items(), Difference(variables=frozenset({"MODE"}))) == {"reads", "after", *UNKNOWN}
-    assert affected(RUN.items(), Difference(frozenset({"/libk.so"}))) == {"elsewhere", *UNKNOWN}
+    assert no_longer_holding(RUN.items(), Difference(frozenset({"/golden"}))) == {"reads", "after", *UNKNOWN}
+    assert no_longer_holding(RUN.items(), Difference(variables=frozenset({"MODE"}))) == {"reads", "after", *UNKNOWN}
+    assert no_longer_holding(RUN.items(), Difference(frozenset({"/libk.so"}))) == {"elsewhere", *UNKNOWN}
 
 
 def test_a_change_that_nobody_was_seen_to_read_affects_those_that_were_not_seen_whole():
-    assert affected(RUN.items(), Difference(elsewhere=True)) == UNKNOWN
+    assert no_longer_holding(RUN.items(), Difference(elsewhere=True)) == UNKNOWN

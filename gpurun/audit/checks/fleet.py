@@ -18,7 +18,7 @@ def never_ran(index: ReportIndex) -> Iterator[Cause]:
         return
     real = report.counting_machines
     settled = {case.id for case in report.cases if case.did_work and real[case.machine]}
-    settled.update(id for run in report.runs if run.sample for id in run.unselected)
+    settled.update(id for run in report.runs if run.sample or run.unaffected for id in run.unselected)
     idle: dict[str, list[int]] = defaultdict(list)
     for position, case in enumerate(report.cases):
         if case.id not in settled:

@@ -24,6 +24,7 @@ class Overview:
         self._shares, self._undecided = tables.decided_shares(report), undecided.causes(report)
         elsewhere = Counter(case.why for case in report.cases if case.why and case.verdict == "elsewhere")
         self._elsewhere = elsewhere.most_common()
+        self._selected = tables.by_change(report)
         simulated = (case for case in report.cases if report.machines[case.machine].simulated)
         self._dry_runs = Counter(bool(case.cut_short) for case in simulated if case.kernels is not None or case.unseen)
 
@@ -37,6 +38,8 @@ class Overview:
             out.screen.prose("   ".join(key), indent=2, style="dim")
 
     def show_lists(self, out: Printer) -> None:
+        if self._selected:
+            self._show_selection(out)
         if self._report.guards and (self._was_challenged or out.detail is EVERYTHING):
             self._show_guards(out)
         if self._report.waives:
@@ -90,6 +93,14 @@ class Overview:
             return len(guard.cases) * tried["passed"] / (tried.total() or 1), not tried["unliftable"]
 
         return sorted(self._report.guards, key=hidden, reverse=True)
+
+    def _show_selection(self, out: Printer) -> None:
+        out.heading("Why these cases were selected")
+        for change, cases in out.rows(self._selected):
+            out.screen.line(f"{len(cases):>6,}  {change}")
+            for case in cases if out.detail is EVERYTHING and self._report.mode.cases == "planned" else ():
+                out.screen.line((f"        {case.nodeid}", "dim"))
+        out.more(self._selected, indent=8)
 
     def _show_guards(self, out: Printer) -> None:
         out.heading(f"{counted(len(self._guards), 'guard')} skipped cases")

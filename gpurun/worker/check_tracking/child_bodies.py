@@ -1,15 +1,10 @@
 """Whether a test's body began in a new Python that its wrapper started."""
 
 import contextlib
-import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from ..patches import patching
-from ..process import children
-
-_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
+from ..process import child_startup
 
 
 class ChildBodies:
@@ -18,8 +13,7 @@ class ChildBodies:
         self._name = ""
         self._is_waiting: Callable[[], bool] = lambda: False
         self._watched = 0
-        children.before_each_program(self._add_to_environment)
-        patching.wrap("multiprocessing.popen_spawn_posix:Popen._launch", self._spawn)
+        child_startup.add(self._orders)
 
     @contextlib.contextmanager
     def watching(self, name: str, is_waiting: Callable[[], bool]) -> Iterator[None]:
@@ -37,25 +31,10 @@ class ChildBodies:
         words = self._log.read_text().split()
         return "began" not in words and min(self._watched, len(words)) >= started
 
-    def _additions(self, environment: Mapping[str, str]) -> dict[str, str]:
+    def _orders(self) -> dict[str, str]:
+        if not self._is_waiting():
+            return {}
         if not self._watched:
             self._log.unlink(missing_ok=True)
         self._watched += 1
-        path = os.pathsep.join(filter(None, [_STARTUP, environment.get("PYTHONPATH")]))
-        return {"PYTHONPATH": path, "GPURUN_BODY": f"{self._name} {self._log}"}
-
-    def _add_to_environment(self, command: Any, options: dict[str, Any]) -> None:
-        if self._is_waiting() and children.may_run_the_project(command):
-            environment = os.environ if options.get("env") is None else options["env"]
-            options["env"] = {**environment, **self._additions(environment)}
-
-    def _spawn(self, real: Callable[..., None], /, *args: Any) -> None:
-        added = self._additions(os.environ) if self._is_waiting() else {}
-        before = {name: os.environ.get(name) for name in added}
-        os.environ.update(added)
-        try:
-            real(*args)
-        finally:
-            for name, value in before.items():
-                del os.environ[name]
-                os.environ.update({} if value is None else {name: value})
+        return {"GPURUN_BODY": f"{self._name} {self._log}"}

@@ -25,6 +25,7 @@ class DryRun(Intervention):
     def before_running(self, session: Any) -> None:
         from ..dry_run.probe import DryRunProbe
         from ..probes.launches import LaunchProbe
+        from ..probes.reach import ReachProbe
         from ..probes.tuning import TuningProbe
 
         job, plugins = session.link.job, session.config.pluginmanager
@@ -32,6 +33,7 @@ class DryRun(Intervention):
         tuning = TuningProbe(mode="first")
         dry_run = DryRunProbe(session.simulation.machine, job.folder, all_configs=self.all_configs)
         launches = LaunchProbe(job, tracer=None)  # the last to wrap a launch, so that it sees each as it was made
-        session.observer.probes[:] = [tuning, dry_run, launches]
+        reach = [probe for probe in session.observer.probes if isinstance(probe, ReachProbe)]
+        session.observer.probes[:] = [tuning, dry_run, launches, *reach]
         plugins.register(dry_run)
         plugins.register(launches)

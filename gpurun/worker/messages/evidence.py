@@ -30,6 +30,24 @@ Unseen = Literal[  # why some of a case's launches could not be seen
 # How a case went round its checks. Of several, the first here is the likeliest cause.
 Detour = Literal["except", "return", "continue", "loop", "if", "decorator", "deferred"]
 Spoiling = Literal["zero", "double", "tenth", "nan"]
+EventKind = Literal[
+    "function",  # entered, launched or compiled. By file and first line
+    "statement",  # at the level of a module, by file and line. It leads to others, as `process` does
+    "process",  # stands for every case
+    "name",  # a module's, with its file
+    "loaded",  # a module's name and file
+    "compiled",  # a function that may never run as Python
+    "module",  # imported by a name that was worked out
+    "script",  # a file that was run, and not for an import statement of the project's
+    "file",  # read, or listed
+    "probe",  # somebody asked whether this path exists
+    "library",
+    "native",  # something was built from native sources
+    "variable",
+    "child",  # by its process id
+    "unseen",  # with the reason
+]
+Event = tuple[EventKind, str, int]
 HIDES_TRITON = ("child", "lost", "in_part")  # in the others, Triton's own launches are still seen
 # Why a guard is not lifted.
 NO_CHALLENGE = "it is marked no_challenge"
@@ -85,6 +103,18 @@ class Inputs(Evidence):
     def joined(self, other: "Inputs") -> "Inputs":
         lists = (sorted({*getattr(self, name), *getattr(other, name)}) for name in ("files", "libraries", "variables"))
         return Inputs(next(lists), next(lists), next(lists), self.is_partial or other.is_partial)
+
+
+@dataclass
+class Reached(Evidence):
+    """For --save-map. Many cases reach the same, so a process spells out each set of events only once."""
+
+    digests: list[str] = field(default_factory=list)  # of the case's sets
+    sets: dict[str, list[Event]] = field(default_factory=dict)
+    beneath: list[tuple[Event, Event]] = field(default_factory=list)  # what has led to what, where that is news
+
+    def joined(self, other: "Reached") -> "Reached":
+        return Reached(self.digests + other.digests, self.sets | other.sets, self.beneath + other.beneath)
 
 
 @dataclass(frozen=True, order=True)

@@ -111,6 +111,14 @@ class FindSwitches(Tagged):
 
 
 @dataclass
+class ForAMap(Tagged):
+    """A map is to be saved, or compared with the project as it is now."""
+
+    checkout: str
+    records: bool
+
+
+@dataclass
 class RecordLaunches(Tagged):
     tracer: str | None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Optional
 
-from .evidence import CudaTrouble, Evidence, GuardTrace, Inputs, Leak, Unchecked
+from .evidence import CudaTrouble, Evidence, GuardTrace, Inputs, Leak, Reached, Unchecked
 from .tagged import ByType
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "crashed", "timeout", "not_run"]
@@ -119,6 +119,7 @@ class Function:
     flaws: list[Flaw] | None = None
     defined_at: tuple[str, int] | None = None  # its `def`, where `line` is that of any decorator
     fingerprint: str | None = None  # of what it does, which a new name or place leaves as it is
+    fixtures: str = ""  # a checksum of which definitions it gets, for maps
 
 
 @dataclass
@@ -140,6 +141,11 @@ class Facts:
     not_functions: dict[str, str] = field(default_factory=dict)  # [[calls]] targets, and what is wrong
     unimportable: dict[str, str] = field(default_factory=dict)
     inputs: Inputs = field(default_factory=Inputs)  # that collection has read
+    at_import: Reached = field(default_factory=Reached)  # this and the next three are for maps
+    modules: list[tuple[str, str]] = field(default_factory=list)  # the names and files of the project's
+    installed: dict[str, str] = field(default_factory=dict)  # a checksum of each package, and Python's version
+    folders: list[str] = field(default_factory=list)  # from which modules are imported
+    configuration: str | None = None  # pytest's file
     has_triton: bool = False  # the project has loaded kernels of its own
     has_reporting_hooks: bool = False
     coverage: bool = False

@@ -34,6 +34,11 @@ def fixtures_of(item: pytest.Item) -> dict[str, Any]:
     return _in_force(getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}))
 
 
+def fixtures_in_use(asker: Any) -> list[Any]:
+    """Of an item or a request, so far. Those that were asked for by name are among them."""
+    return list(getattr(getattr(asker, "_request", asker), "_fixture_defs", {}).values())
+
+
 def autouse_fixtures(item: pytest.Item) -> list[Any]:
     node: Any = item if pytest.version_tuple[:2] >= (8, 1) else item.nodeid
     names = set(item.session._fixturemanager._getautousenames(node))

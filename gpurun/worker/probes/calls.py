@@ -15,6 +15,7 @@ import pytest
 from ..messages.evidence import Calls
 from ..messages.results import Facts, Result
 from ..patches import monitoring
+from ..reach import entries
 from ..source.code import layers, unwrapped
 from .probe import Probe
 
@@ -45,6 +46,7 @@ class CallProbe(Probe):
                 monitoring.API.set_local_events(tool, code, start)
 
     def _profile(self, frame: FrameType, event: str, argument: object) -> None:
+        entries.pass_on(frame, event)
         if event == "call" and id(frame.f_code) in self._watched:
             self._entered.add(id(frame.f_code))
 

@@ -17,7 +17,8 @@ _TOOLS = re.compile(
     r"nvcc|ptxas|cuobjdump|nvdisasm|nvidia-smi|ninja|c?make|(.*-)?(g?cc|[gc]\+\+|clang.*|ld)|c\+\+filt|git"
     r"|uname|ldconfig|ldd|nm|lscpu|nproc|which|ls|cat|echo|true|false|grep|rm|cp|mkdir|sleep"
 )
-_COMPILERS = re.compile(r"/(torch/_inductor|triton)/")
+_COMPILERS = re.compile(r"/(torch/_inductor|triton/(backends|compiler|runtime|tools))/|/triton/knobs")
+PYTHONS = ("python", "torchrun", "mpirun")
 
 started = 0  # how many so far
 forked = 0  # of those, the copies of this process
@@ -25,6 +26,7 @@ _pids: set[int] = set()  # of those that may be alive. Their handles would keep 
 # Gets what `subprocess.Popen` is about to run, and its keyword arguments, which it may change.
 Listener = Callable[[Any, dict[str, Any]], None]
 _listeners: list[Listener] = []
+on_start: Callable[[int], None] = lambda pid: None  # noqa: E731
 
 
 @functools.cache
@@ -42,11 +44,11 @@ def before_each_program(listener: Listener) -> None:
 
 
 def any_alive() -> bool:
-    _pids.intersection_update([pid for pid in _pids if _is_alive(pid)])
+    _pids.intersection_update([pid for pid in _pids if is_alive(pid)])
     return bool(_pids)
 
 
-def _is_alive(pid: int) -> bool:
+def is_alive(pid: int) -> bool:
     try:
         state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
     except (OSError, ValueError):
@@ -58,6 +60,7 @@ def _note(pid: int | None, *, is_a_fork: bool = False) -> None:
     global started, forked
     started, forked = started + 1, forked + is_a_fork
     _pids.update([pid] if pid else [])
+    on_start(pid or 0)
 
 
 def _starter() -> str:
@@ -65,27 +68,31 @@ def _starter() -> str:
     return paths.caller(sys._getframe()).f_code.co_filename
 
 
-def _line(command: Any) -> str:
+def is_started_by_a_compiler() -> bool:
+    return _COMPILERS.search(_starter()) is not None
+
+
+def line_of(command: Any) -> str:
     return os.fsdecode(command) if isinstance(command, (str, bytes, os.PathLike)) else shlex.join(map(str, command))
 
 
 def program_of(command: Any) -> str:
-    return os.path.basename(_line(command).strip().partition(" ")[0])
+    return os.path.basename(line_of(command).strip().partition(" ")[0])
 
 
 def only_builds(command: Any) -> bool:
     """Or describes. So it is not one that removes or copies, nor a script."""
     is_a_tool = _TOOLS.fullmatch(program := program_of(command)) and program not in ("rm", "cp", "git", "make")
-    return bool(_COMPILERS.search(_starter()) or (is_a_tool and not re.search("[;&|>]", _line(command))))
+    return is_started_by_a_compiler() or bool(is_a_tool and not re.search("[;&|>]", line_of(command)))
 
 
 def may_run_the_project(command: Any) -> bool:
     starter = _starter()
     if paths.is_machinery(starter) or _COMPILERS.search(starter):
         return False
-    line, program = _line(command), program_of(command)
+    line, program = line_of(command), program_of(command)
     if not paths.is_the_projects(starter):
-        return program.startswith(("python", "torchrun", "mpirun"))
+        return program.startswith(PYTHONS)
     return not _TOOLS.fullmatch(program) or "python" in line
 
 
@@ -99,7 +106,7 @@ def _popen(real: Callable[..., None], process: Any, /, *args: Any, **kwargs: Any
 
 def _start(real: Callable[[Any], None], process: Any) -> None:
     real(process)
-    if not _COMPILERS.search(_starter()):
+    if not is_started_by_a_compiler():
         _note(process.pid, is_a_fork=getattr(vars(process).get("_popen"), "method", None) == "fork")
 
 

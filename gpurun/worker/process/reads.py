@@ -17,7 +17,7 @@ from . import loaded_modules
 
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect"})
 _LIBRARY = re.compile(r" (/.+\.so[.\d]*)$", re.MULTILINE)
-_OF_THE_SYSTEM = re.compile(r"^/(usr/)?lib|/lib(cuda|nvidia-[\w-]+)\.so")  # they differ from node to node
+OF_THE_SYSTEM = re.compile(r"^/(usr/)?lib|/lib(cuda|nvidia-[\w-]+)\.so")  # they differ from node to node
 _OF_A_COMPILER = re.compile(r"cache|torchinductor|triton|/gpurun-")
 _COPYING = ("__iter__", "copy", "update")  # the whole environment, which says nothing of what is used
 
@@ -30,8 +30,13 @@ _has_loaded = False
 _copying_at: object = None  # the last instruction to list the variables, as one that runs `dict(os.environ)` does
 _is_compiling: Callable[[], bool] = lambda: False  # noqa: E731
 on_appending: Callable[[str], None] = lambda path: None  # noqa: E731
+Follower = Callable[[str, FrameType], None]
+_on_each_file: Follower | None = None
+_on_each_variable: Follower | None = None
+_written: set[str] = set()  # what is read from these later is the run's own work
 
 
+@functools.cache
 def watch() -> None:
     environ: Any = type(os.environ)
     real, real_keys = environ.__getitem__, environ.keys
@@ -39,7 +44,8 @@ def watch() -> None:
     @functools.wraps(real)
     def look_up(self: Any, name: Any) -> Any:
         __tracebackhide__ = True
-        if not _is_compiling() and name not in _seen:  # torch.compile must find nothing here that it cannot trace
+        # torch.compile must find nothing here that it cannot trace.
+        if not _is_compiling() and (name not in _seen or _on_each_variable):
             _note_variable(name)
         return real(self, name)
 
@@ -54,6 +60,13 @@ def watch() -> None:
     imports.when_imported("torch.compiler", _learn_of_compiling)
     sys.addaudithook(_on_event)
     _files()
+
+
+def follow(on_file: Follower, on_variable: Follower) -> None:
+    """They hear of every read, and not only of the first."""
+    global _on_each_file, _on_each_variable
+    _on_each_file, _on_each_variable = on_file, on_variable
+    watch()
 
 
 def listen_for(name: str, listener: Callable[[FrameType, bool], None]) -> None:
@@ -74,7 +87,7 @@ def take() -> Inputs:
     _variables.clear()
     libraries = _new_libraries() if _has_loaded or modules is not None else []
     _has_loaded = False
-    files = [path for path in opened if _is_the_users(path)]
+    files = [path for path in opened if paths.is_the_projects(path) and is_the_users(path)]
     return Inputs([*(modules or ()), *files], libraries, variables)
 
 
@@ -83,13 +96,13 @@ def _files() -> UserFiles:
     return UserFiles.of(paths.ROOT)
 
 
-def _is_the_users(path: str) -> bool:
+def is_the_users(path: str) -> bool:
     """Data may lie in /tmp too, if it was there before the run."""
     if path.startswith("/tmp/") and not _OF_A_COMPILER.search(path):
         with contextlib.suppress(OSError):
             if os.stat(path).st_ctime < _files().since:
-                return paths.is_the_projects(path)
-    return paths.is_the_projects(path) and not _files().is_disposable(path)
+                return True
+    return not _files().is_disposable(path)
 
 
 def _learn_of_compiling(compiler: Any) -> None:
@@ -105,9 +118,11 @@ def _note_variable(name: Any) -> None:
     code = frame.f_code
     if paths.is_machinery(code.co_filename) or through.intersection(_COPYING) or (code, frame.f_lasti) == _copying_at:
         return
+    if _on_each_variable and isinstance(name, (str, bytes)):
+        _on_each_variable(os.fsdecode(name), frame)
     if name in _listeners:
         _listeners[name](frame, "__contains__" in through)
-    elif isinstance(name, (str, bytes)):
+    elif isinstance(name, (str, bytes)) and name not in _seen:
         _seen.add(name)
         _variables.append(os.fsdecode(name))
 
@@ -126,19 +141,21 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     path, flags = _absolute(os.fsdecode(arguments[0] or ".")), arguments[2] if event == "open" else 0
     if flags & os.O_APPEND:
         on_appending(os.path.realpath(path))
-    if (event, path) in _seen:
+    if path in _written or ((event, path) in _seen and not _on_each_file):
         return
-    if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):  # what is read from it later is the run's own work
-        _seen.update([("open", path)] if not flags & os.O_APPEND else [])
-    elif _is_for_the_suite(sys._getframe(2)):
+    if flags & (os.O_TRUNC | os.O_EXCL | os.O_WRONLY):
+        _written.update([path] if not flags & os.O_APPEND else [])
+    elif is_for_the_suite(frame := sys._getframe(2)):
+        _opened.update({} if (event, path) in _seen else {path: None})
         _seen.add((event, path))
-        _opened[path] = None
+        if _on_each_file:
+            _on_each_file(path, frame)
 
 
 _absolute = os.path.abspath
 
 
-def _is_for_the_suite(frame: FrameType | None) -> bool:
+def is_for_the_suite(frame: FrameType | None) -> bool:
     """As opposed to an import, a traceback, or pytest's and our own look at the source."""
     while frame and paths.is_machinery(path := frame.f_code.co_filename):
         if paths.is_a_runner(path) or path.endswith(("/linecache.py", "<frozen linecache>")):
@@ -155,7 +172,8 @@ def _new_libraries() -> list[str]:
     except OSError:
         return []
     _seen.update(found)
-    return sorted(path for path in found if _is_the_users(path) and not _OF_THE_SYSTEM.search(path))
+    own = (path for path in found if paths.is_the_projects(path) and not OF_THE_SYSTEM.search(path))
+    return sorted(filter(is_the_users, own))
 
 
 _open = open

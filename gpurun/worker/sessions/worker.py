@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from ..collect import facts
+from ..collect import facts, for_a_map
 from ..collect.catalogue import Catalogue
 from ..collect.collection import Collection
 from ..collect.supply import Supply
@@ -19,7 +19,7 @@ from ..execute.observer import Observer
 from ..fork import forking, lazy_cuda, safety, session_safety
 from ..guards import declared, switches
 from ..kernels import sanitizer
-from ..messages.job import Describe, FindSwitches, OneOfMany, RecordLaunches, Sanitize, Simulate, WatchCalls
+from ..messages.job import Describe, FindSwitches, ForAMap, OneOfMany, RecordLaunches, Sanitize, Simulate, WatchCalls
 from ..messages.protocol import (
     Aborted,
     NeedsController,
@@ -40,6 +40,7 @@ from ..probes.inputs import InputProbe
 from ..probes.launches import LaunchProbe
 from ..probes.leaks import LeakProbe
 from ..probes.memory import MemoryProbe
+from ..probes.reach import ReachProbe
 from ..probes.recording import Recorder
 from ..probes.sanitizer import SanitizerProbe
 from ..probes.tuning import TuningProbe
@@ -99,6 +100,9 @@ class WorkerSession:
             self.launches = LaunchProbe(job, record.tracer)
             self._plugins.append(self.launches)
             self.observer.probes.append(self.launches)
+        if (mapping := job.settings.find(ForAMap)) and mapping.records:
+            self._plugins.append(reach := ReachProbe(link))
+            self.observer.probes.append(reach)
         if job.settings.find(Sanitize):
             self.observer.probes.append(SanitizerProbe(link.path(sanitizer.LOG)))
 
@@ -227,9 +231,13 @@ class WorkerSession:
             probe.collected(learnt)
         if asked := self.link.job.settings.find(Describe):
             learnt.flaws = self._review.read(catalogue.selected.values())
+            mapping = self.link.job.settings.find(ForAMap)
             for found in catalogue.describe():
+                found.function.fixtures = for_a_map.fixtures(catalogue.items[found.items[0].key]) if mapping else ""
                 self.link.send(found)
             facts.gather(learnt, asked, catalogue, list(self.collection.files), config)
+            if mapping:
+                for_a_map.add(learnt, mapping, self.link.job, config)
         return learnt
 
     def _evident_obstacle(self, config: pytest.Config) -> str | None:

@@ -1,6 +1,6 @@
-"""Runs at the start of a Python that a test's wrapper has started, and tells whether the test's body begins there."""
+"""Runs at the start of a Python that a test has started: to tell whether its body begins there, and for --save-map."""
 
-import importlib
+import importlib.util
 import os
 import sys
 import threading
@@ -40,6 +40,16 @@ def _watch(name: str, log: str) -> None:
     say("watching")
 
 
+def _follow(given: str) -> None:
+    if "GPURUN_BODY" not in os.environ:
+        _leave_out_of_the_path()
+    worker = os.path.dirname(os.path.dirname(_FOLDER))
+    spec = importlib.util.spec_from_file_location("_gpurun", os.path.join(worker, "__init__.py"))
+    assert spec is not None
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    importlib.import_module("_gpurun.reach.child_logs").start_in_a_new_python(given)
+
+
 if __name__ == "sitecustomize":
     sys.path[:] = [one for one in sys.path if one != _FOLDER]
     _ours = sys.modules.pop(__name__)
@@ -49,3 +59,5 @@ if __name__ == "sitecustomize":
         sys.modules[__name__] = _ours
     if "GPURUN_BODY" in os.environ and os.path.isdir(os.path.dirname(os.environ["GPURUN_BODY"].partition(" ")[2])):
         _watch(*os.environ["GPURUN_BODY"].split(" ", 1))
+    if "GPURUN_REACH" in os.environ and sys.version_info >= (3, 10) and not sys.getprofile():
+        _follow(os.environ.pop("GPURUN_REACH"))

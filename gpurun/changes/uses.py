@@ -1,0 +1,315 @@
+"""What a piece of source refers to and what it changes, as chains of names. Nothing is imported or run.
+
+A chain such as `ops.norm` starts in its module's namespace. One such as `/pkg.ops:norm` starts in the module before the
+colon, which may be relative. `*` stands for any name of the module.
+"""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from gpurun.changes import words
+
+Topic = Literal["docstrings", "subclasses", "new names", "any module", "libraries", "headers", "any variable"]
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_DOTTED = re.compile(r"[A-Za-z_]\w*([.:][A-Za-z_]\w*)+")
+_HOLDS_RESULTS = re.compile(r"self|cls|\w*(cache|memo|store|state)\w*", re.IGNORECASE)
+_LONGEST_PATH = 200
+
+
+class Uses(msgspec.Struct, omit_defaults=True, gc=False):
+    digest: str = ""  # which comments, formatting and position leave as it is
+    reads: set[str] = set()
+    calls: set[str] = set()
+    writes: set[str] = set()  # it assigns to these, or to a part of them
+    acts: set[str] = set()  # calls that change what they belong to
+    lends: set[str] = set()  # arguments and decorators, which count as changed if they are the project's
+    wraps: set[tuple[str, str]] = set()  # a decorator or a function, and what it is handed
+    topics: set[Topic] = set()
+    lists_names: bool = False
+    keeps_results: bool = False  # it stores something that it looks for first
+    applies_a_cache: bool = False
+
+
+@dataclass
+class _LocalScope:
+    names: set[str]
+    fresh: set[str]  # of those, the ones that cannot hold anything from an earlier call
+    stands_for: dict[str, list[ast.expr]] = field(default_factory=dict)
+    imports: dict[str, list[str]] = field(default_factory=dict)
+    looked_at: set[str] = field(default_factory=set)
+
+
+def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Without the insides of nested scopes."""
+    waiting = list(nodes)
+    while waiting:
+        yield (node := waiting.pop())
+        if not isinstance(node, (*_SCOPES, ast.ClassDef)):
+            waiting += ast.iter_child_nodes(node)
+
+
+def bound_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Name):
+        return [] if isinstance(node.ctx, ast.Load) else [node.id]
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
+        return [name for name, _ in imported(node)]
+    return [node.name] if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)) else []
+
+
+def imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
+    """Each name, with the chain that it stands for."""
+    for alias in node.names:
+        if isinstance(node, ast.ImportFrom):
+            yield alias.asname or alias.name, f"/{'.' * node.level}{node.module or ''}:{alias.name}"
+        else:
+            top = alias.name.partition(".")[0]
+            yield alias.asname or top, f"/{alias.name if alias.asname else top}:"
+
+
+def extended(chain: str, *parts: str) -> str:
+    return (chain + ".".join(parts) if chain.endswith(":") else ".".join([chain, *parts])) if parts else chain
+
+
+def spelled(node: ast.AST) -> str | None:
+    """`a.b.c`, also where `getattr` spells it."""
+    match node:
+        case ast.Name():
+            return node.id
+        case (
+            ast.Attribute(value=owner, attr=name)
+            | ast.Call(func=ast.Name("getattr" | "hasattr"), args=[owner, ast.Constant(str(name)), *_])
+        ):
+            return (start := spelled(owner)) and f"{start}.{name}"
+    return None
+
+
+class UseFinder:
+    """`owner` is the class that `cls` stands for, with the names in its body."""
+
+    def __init__(self, owner: str = "", attributes: Iterable[str] = ()) -> None:
+        self.uses = Uses()
+        self.texts: set[str] = set()  # that may name a file
+        self._owner, self._attributes = owner, set(attributes)
+        self._scopes: list[_LocalScope] = []
+        self._words: set[str] = set()
+        self._of_the_module: dict[str, list[ast.expr]] = {}
+
+    def result(self) -> Uses:
+        said, uses = self._words, self.uses
+        uses.lists_names |= not said.isdisjoint(words.LISTS_NAMES | words.LACKS_A_NAME)
+        uses.applies_a_cache = not said.isdisjoint(("lru_cache", "cache", "cached_property"))
+        topics: dict[Topic, object] = {
+            "docstrings": said & words.READS_DOCSTRINGS,
+            "subclasses": "__subclasses__" in said,
+            "new names": said & words.LACKS_A_NAME and said & {"raises", "assertRaises", "assertRaisesRegex"},
+            "libraries": any(chain.startswith(("torch.ops", "/torch:ops")) for chain in uses.reads),
+            "headers": any("#include" in text for text in self.texts),
+        }
+        uses.topics.update(topic for topic, holds in topics.items() if holds)
+        self.texts = {text for text in self.texts if len(text) < _LONGEST_PATH}
+        return uses
+
+    def chains(self, node: ast.AST) -> list[str]:
+        """What it may stand for. A local variable stands for nothing, unless an import has set it."""
+        root, *rest = (spelled(node) or "").split(".")
+        if scope := self._scope_of(root):
+            return [extended(chain, *rest) for chain in scope.imports.get(root, ())]
+        return [".".join([root, *rest])] if root else []
+
+    def visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
+        for node in nodes:
+            if node:
+                self.visit(node)
+
+    def visit(self, node: ast.AST) -> None:
+        match node:
+            case ast.Constant(value=value):
+                if isinstance(value, str):
+                    self._visit_text(value)
+            case ast.Name() | ast.Attribute() | ast.Subscript() if not isinstance(node.ctx, ast.Load):
+                self._visit_target(node)
+            case ast.Name() | ast.Attribute() if said := spelled(node):
+                self._read(node, said)
+            case ast.Attribute():
+                self._words.add(node.attr)
+                self.visit(node.value)
+            case ast.Call():
+                self._visit_call(node, is_alone=False)
+            case ast.Expr(value=ast.Call() as call):
+                self._visit_call(call, is_alone=True)
+            case ast.Subscript(value=ast.Call(func=ast.Name("globals"))):
+                self.uses.reads.add("*")
+                self.visit(node.slice)
+            case ast.Subscript() if spelled(node.value) == "sys.modules":
+                self._visit_module_name(node.slice)
+            case ast.Import() | ast.ImportFrom():
+                modules = [f"/{alias.name}:" for alias in node.names] if isinstance(node, ast.Import) else []
+                self.uses.reads.update(extended(one, "__name__") for one in modules or dict(imported(node)).values())
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.visit_head(node)
+                self.visit_body(node, node.body)
+            case ast.Lambda():
+                self.visit(node.args)
+                self.visit_body(node, [node.body])
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                self.visit(node.generators[0].iter)
+                targets = own_nodes(one.target for one in node.generators)
+                self._scopes.append(_LocalScope(names := {name for one in targets for name in bound_by(one)}, names))
+                self.visit_all(ast.iter_child_nodes(node))
+                self._scopes.pop()
+            case _:
+                self._visit_parts(node)
+
+    def _visit_parts(self, node: ast.AST) -> None:
+        if isinstance(node, (ast.For, ast.comprehension)):
+            if (spelled(getattr(node.iter, "func", node.iter)) or "").startswith("os.environ"):
+                self.uses.topics.add("any variable")
+            self._note_stand_in(node.target, node.iter)
+        elif isinstance(node, ast.Assign):
+            self._note_stand_in(node.targets[0], node.value)
+        self.visit_all(ast.iter_child_nodes(node))
+        if isinstance(node, ast.AugAssign):
+            self.uses.reads.update(self._changed_through(node.target))
+
+    def visit_head(self, node: Function) -> None:
+        for decorator in node.decorator_list:
+            self.visit_decorator(decorator, "" if self._scopes else ".".join(filter(None, [self._owner, node.name])))
+        self.visit_all([node.args, node.returns])
+
+    def visit_decorator(self, decorator: ast.expr, decorated: str) -> None:
+        function = decorator.func if isinstance(decorator, ast.Call) else decorator
+        chains, name = self.chains(function), (spelled(function) or "").rpartition(".")[2]
+        self.uses.calls.update(chains)
+        self.uses.wraps.update((chain, decorated) for chain in chains if decorated)
+        (self.uses.acts if words.REGISTERS.fullmatch(name) else self.uses.lends).update(f"{one}()" for one in chains)
+        if not (chains and words.REGISTERS.fullmatch(name)):
+            self.visit(decorator)
+        elif isinstance(decorator, ast.Call):
+            self.visit_all([*decorator.args, *decorator.keywords])
+
+    def visit_body(self, node: Function | ast.Lambda, body: Sequence[ast.AST]) -> None:
+        own, given = list(own_nodes(body)), {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)}
+        outer = {name for one in own if isinstance(one, (ast.Global, ast.Nonlocal)) for name in one.names}
+        names = {name for one in own for name in bound_by(one)} - outer
+        scope = _LocalScope(names | given, names | {name for name in given if not _HOLDS_RESULTS.fullmatch(name)})
+        for name, chain in (p for one in own if isinstance(one, (ast.Import, ast.ImportFrom)) for p in imported(one)):
+            scope.imports.setdefault(name, []).append(chain)
+        self._scopes.append(scope)
+        self.visit_all(body)
+        self._scopes.pop()
+
+    def _scope_of(self, name: str) -> _LocalScope | None:
+        return next((scope for scope in reversed(self._scopes) if name in scope.names), None)
+
+    def _read(self, node: ast.AST, said: str) -> None:
+        self._words.update(said.split("."))
+        self.uses.reads.update(self.chains(node))
+        if self._scopes:
+            self._scopes[-1].looked_at.update([said, said.rpartition(".")[0]] if said.endswith(".get") else [said])
+
+    def _visit_text(self, text: str) -> None:
+        self.texts.add(text)
+        if _DOTTED.fullmatch(text):  # as `mock.patch` takes it
+            top, *rest = re.split("[.:]", text)
+            self.uses.reads.add(extended(f"/{top}:", *rest, "__name__"))
+
+    def _visit_module_name(self, name: ast.expr) -> None:
+        if isinstance(name, ast.Constant):
+            self.uses.reads.add(f"/{name.value!s}:")
+        elif spelled(name) == "__name__":
+            self.uses.reads.add("*")
+        else:
+            self.uses.topics.add("any module")
+            self.visit(name)
+
+    def _visit_call(self, node: ast.Call, *, is_alone: bool) -> None:
+        said, arguments = spelled(node.func) or "", [*node.args, *(one.value for one in node.keywords)]
+        name = said.rpartition(".")[2] or getattr(node.func, "attr", "")
+        self._words.add(name)
+        if said in ("globals", "eval", "exec") or (said in ("vars", "locals", "dir") and not arguments):
+            self.uses.reads.add("*")
+            self.uses.lists_names = True
+            self.uses.writes.update(["*"] if said == "exec" else [])
+        elif name in ("__import__", "importorskip") and node.args:
+            self._visit_module_name(node.args[0])
+        elif said in ("setattr", "delattr") and node.args:
+            self._write(
+                node.args[0], getattr(node.args[-1 if said == "delattr" else 1 % len(node.args)], "value", None)
+            )
+        match node.args:  # as in `getattr` and `monkeypatch.setattr`
+            case [owner, ast.Constant(str(attribute)), *_] if re.search("attr$|^object$", name) and spelled(owner):
+                self._read(ast.Attribute(owner, attribute), f"{spelled(owner)}.{attribute}")
+                arguments.remove(owner)
+        callees = self.chains(node.func) or self._of_the_class(said)
+        self.uses.calls.update(callees)
+        if not self._scopes:
+            handed = [chain for one in own_nodes(arguments) for chain in self.chains(one)]
+            wrappers = callees or self.chains(getattr(node.func, "func", node.func))
+            self.uses.wraps.update((wrapper, chain) for wrapper in wrappers for chain in handed if not is_alone)
+            self.uses.lends.update(chain for one in arguments for chain in self.chains(one) if is_alone)
+        has_effect = words.CHANGES.fullmatch(name) if self._scopes else not words.WITHOUT_EFFECT.fullmatch(name)
+        if acts := bool(words.REGISTERS.fullmatch(name) or (is_alone and has_effect and said != "setattr")):
+            self.uses.acts.update(f"{chain}()" for chain in callees)
+            if isinstance(node.func, ast.Attribute):
+                self._write(node.func.value, is_a_call=bool(callees), is_a_lookup=name == "setdefault")
+        if not (acts and is_alone and callees):
+            self.visit(node.func)
+        self.visit_all(arguments)
+
+    def _of_the_class(self, said: str) -> list[str]:
+        root, _, name = said.partition(".")
+        return [f"{self._owner}.{name}"] if self._owner and root in ("self", "cls") and name.isidentifier() else []
+
+    def _visit_target(self, node: ast.Name | ast.Attribute | ast.Subscript) -> None:
+        if isinstance(node, ast.Subscript):
+            self._write(node.value)
+            self.visit(node.slice)
+        elif self._scopes or not isinstance(node, ast.Name):
+            self._write(node)
+        if not isinstance(node, ast.Name) and not spelled(node.value):
+            self.visit(node.value)
+
+    def _write(
+        self, node: ast.expr, attribute: object = None, *, is_a_call: bool = False, is_a_lookup: bool = False
+    ) -> None:
+        node = ast.Attribute(node, attribute) if isinstance(attribute, str) else node
+        said, scope = spelled(node) or "", self._scopes[-1] if self._scopes else None
+        is_a_variable = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
+        if not is_a_call and not (is_a_variable and self._scope_of(said)):
+            self.uses.writes.update(self._changed_through(node))
+        if scope and (is_a_lookup or said in scope.looked_at):
+            root = said.partition(".")[0]
+            is_a_parameter = is_a_variable and root in scope.names
+            self.uses.keeps_results |= (root not in scope.fresh or "._" in said) and not is_a_parameter
+
+    def _note_stand_in(self, target: ast.expr, value: ast.expr) -> None:
+        """A write to `entry` after `entry = TABLE[key]`, or in `for entry in (A, B)`, is a write to those."""
+        for name in (name for one in own_nodes([target]) for name in bound_by(one)):
+            self._stand_ins(name).setdefault(name, []).append(value)
+
+    def _stand_ins(self, name: str) -> dict[str, list[ast.expr]]:
+        return scope.stands_for if (scope := self._scope_of(name)) else self._of_the_module
+
+    def _changed_through(self, node: ast.expr, depth: int = 0) -> Iterator[str]:
+        match node:
+            case ast.Call(func=ast.Name("globals")):
+                yield "*"
+            case ast.Tuple(elts=parts) | ast.List(elts=parts):
+                yield from (chain for one in parts for chain in self._changed_through(one, depth))
+            case ast.Call(func=ast.Attribute(value=inner, attr="get" | "setdefault" | "values" | "items")):
+                yield from self._changed_through(inner, depth)
+            case _ if said := spelled(node):
+                root, _, rest = said.partition(".")
+                yield from self.chains(node)
+                is_the_classes = root == "cls" or (root == "self" and rest.partition(".")[0] in self._attributes)
+                yield from [self._owner] if self._owner and is_the_classes else []
+                for value in self._stand_ins(root).get(root, ()) if depth < 2 else ():
+                    yield from self._changed_through(value, depth + 1)
+            case ast.Attribute(value=inner) | ast.Subscript(value=inner):
+                yield from self._changed_through(inner, depth)
