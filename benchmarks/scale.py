@@ -1,4 +1,4 @@
-"""How time and memory grow: `python benchmarks/scale.py cases|merge|page|guards|shards|waives|sample`."""
+"""How time and memory grow: `python benchmarks/scale.py cases|merge|page|guards|shards|waives|sample|changes`."""
 
 import argparse
 import contextlib
@@ -148,6 +148,25 @@ def sample(folder: Path) -> None:
         measure("  with --sample pairs", ["plan", "matrix.toml", "--sample", "pairs"], folder)
 
 
+def changes(folder: Path) -> None:
+    """2,000 tests of 50 cases, over a library of 5,000 functions. Each case enters some fifteen of them."""
+    (folder / "matrix.toml").write_text('tests = "tests"')
+    (folder / "tests").mkdir()
+    for module in range(100):
+        calls = (f"def f{n}(x): return f{n // 2}(x) + other.f{n // 8}(0 * x) if x else 1\n" for n in range(1, 50))
+        head = f"import m{(module + 1) % 100} as other\ndef f0(x): return 1\n"
+        (folder / f"m{module}.py").write_text(head + "".join(calls))
+        test = "@pytest.mark.parametrize('n', range(50))\ndef test_{}(n): assert getattr(m, f'f{{n}}')(1)\n"
+        tests = "".join(map(test.format, range(20)))
+        (folder / f"tests/test_{module}.py").write_text(f"import pytest, m{module} as m\n{tests}")
+    measure("run, with --save-map", ["matrix.toml", "-j2", "--save-map", "main.map"], folder)
+    print(f"  the map has {(folder / 'main.map').stat().st_size / 1e6:.1f} MB")
+    (folder / "m0.py").write_text((folder / "m0.py").read_text().replace("f0(x): return 1", "f0(x): return 2"))
+    for _ in range(3):
+        measure("plan, 100,000 cases", ["plan", "matrix.toml"], folder)
+        measure("  with --changed-since", ["plan", "matrix.toml", "--changed-since", "main.map"], folder)
+
+
 def page(folder: Path) -> None:
     from playwright.sync_api import sync_playwright
 
@@ -167,7 +186,7 @@ def page(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    work = {function.__name__: function for function in (cases, merge, page, guards, shards, waives, sample)}
+    work = {function.__name__: function for function in (cases, merge, page, guards, shards, waives, sample, changes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=work)
     with tempfile.TemporaryDirectory() as scratch:

@@ -44,7 +44,7 @@ def describe_run(seen: Observations, guards: Sequence[Guard]) -> Run:
         cut=plan.cut,
         sample=selection.sample,
         unaffected=len(plan.unaffected),
-        unaffected_seconds=round(sum(plan.unaffected.values()), 2),
+        unaffected_seconds=round(sum(plan.unaffected.values(), 0.0), 2),
         workers=seen.workers,
         resumed=seen.resumed,
         interrupted=seen.interrupted,

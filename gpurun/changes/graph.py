@@ -23,6 +23,7 @@ NodeKind = Literal[
     "docstrings",
     # Others:
     "import",  # a module, by its name
+    "child",  # a process
     "file",
     "probe",
     "variable",
@@ -71,7 +72,7 @@ class Graph:
             yield from (("names", one, "") for one in self._spaces.files_of.get(name, ()))
         elif kind == "topic":
             yield from self._of_topic(name)
-        if kind in ("binding", "value", "topic", "file", "probe"):
+        if kind in ("binding", "value", "topic", "file", "probe", "child"):
             yield from self._beneath.get(node, ())
 
     def _run_by(self, statement: Name) -> Iterator[Name]:

@@ -121,6 +121,8 @@ class _MapMaker:
             yield "value", self._here.key(path), name
         elif kind in ("script", "file", "probe"):
             yield kind, self._here.key(path), ""
+        elif kind == "child":
+            yield "child", "", str(line)
         elif kind == "library":
             yield from (("file", self._here.key(path), ""), unread_files.NATIVE)
         elif kind in ("variable", "unseen", "module"):
@@ -170,13 +172,15 @@ class _MapMaker:
             self._compiled.update(recording.compiled)
             self._modules.update(one for one in recording.modules if os.path.exists(self._here.path(one[1])))
             for cause, events in recording.led_to().items():
-                self._beneath[cause].update(events if cause[0] in ("value", "body") or cause == EVERY_CASE else ())
+                self._beneath[cause].update(
+                    events if cause[0] in ("value", "body", "child") or cause == EVERY_CASE else ()
+                )
 
     def _add_libraries(self, read: Iterable[Inputs | None]) -> None:
         """One that is loaded for all, or by another, may serve any case without being named."""
         loaded: set[Node] = {("file", self._here.key(path), "") for one in read if one for path in one.libraries}
-        by_imports = (events for cause, events in self._beneath.items() if cause[0] != "body")
-        by_cases = NodeSet().union(*self._positions) - NodeSet().union(*by_imports)
+        by_imports = (events for cause, events in self._beneath.items() if cause[0] == "value" or cause == EVERY_CASE)
+        by_cases = NodeSet().union(*self._positions, *self._beneath.values()) - NodeSet().union(*by_imports)
         self._beneath[EVERY_CASE] |= loaded - by_cases
         self._beneath["topic", "", "libraries"] |= {*loaded, unread_files.NATIVE}
 

@@ -4,7 +4,20 @@ import msgspec
 
 from gpurun.audit.report import Report
 
-_PLANNED = ("id", "suite", "nodeid", "machine", "cell", "params", "expected", "duration", "skip", "challenge", "why")
+_PLANNED = (
+    "id",
+    "suite",
+    "nodeid",
+    "machine",
+    "cell",
+    "params",
+    "expected",
+    "duration",
+    "skip",
+    "challenge",
+    "why",
+    "selected_by",
+)
 
 
 def render(report: Report) -> bytes:

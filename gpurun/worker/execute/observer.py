@@ -37,7 +37,10 @@ class Observer:
 
     def foresee(self, item: pytest.Item) -> Result | None:
         self.earlier_tries = []
-        return next(filter(None, (foresee(item) for foresee in self._calls("foresee"))), None)
+        if result := next(filter(None, (foresee(item) for foresee in self._calls("foresee"))), None):
+            for foreseen in self._calls("foreseen"):
+                result.evidence.add(foreseen(item))
+        return result
 
     def start(self, item: pytest.Item) -> None:
         self._reports, self._this_try, self.earlier_tries = [], [], []

@@ -22,6 +22,10 @@ class Probe:
         """The case's result, if it is known without starting the case."""
         return None
 
+    def foreseen(self, item: pytest.Item) -> Evidence | None:
+        """In place of all that follows, for such a case."""
+        return None
+
     def start(self, item: pytest.Item) -> None:
         """Before the case's set-up."""
 

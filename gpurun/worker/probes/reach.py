@@ -14,9 +14,8 @@ from ..messages.protocol import RunCases
 from ..messages.results import Facts, Result
 from ..patches import pytest_compat
 from ..process import reads
-from ..process.link import Link
 from ..reach import entries, trail
-from ..reach.child_logs import ChildLog
+from ..reach.child_logs import ChildLogs
 from ..source.code import unwrapped
 from .probe import Probe
 
@@ -25,9 +24,8 @@ _OF_THE_HOST = re.compile(r"/etc/(host|resolv|passwd|group|machine-id|localtime|
 
 
 class ReachProbe(Probe):
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._children: ChildLog | None = None
+    def __init__(self, folder: str) -> None:
+        self._children = ChildLogs(folder)
         self._of_fixtures: dict[object, set[Event]] = {}  # that outlive a case, and count for each case that uses them
         self._so_far: set[Event] = set()
         self._sent: set[str] = set()
@@ -35,12 +33,13 @@ class ReachProbe(Probe):
     def collected(self, facts: Facts) -> None:
         """pytest's own questions to a module's objects are left out. What its hooks do lies beneath them."""
         for kind, what, line in self._take():
-            if kind in ("unseen", "script"):
+            if kind == "unseen":
                 trail.note_for_all(kind, what, line)
+        self._children.read()
         facts.at_import = Reached(beneath=_new_beneath())
 
     def begin(self, job: Job, order: RunCases) -> None:
-        self._children = ChildLog(self._link.path("reach"))
+        self._children.follow_forks()
 
     def start(self, item: pytest.Item) -> None:
         self._so_far = self._take()
@@ -58,7 +57,14 @@ class ReachProbe(Probe):
         self._of_fixtures[fixturedef], self._so_far = self._so_far, outer | self._so_far
 
     def evidence(self, item: pytest.Item, result: Result, reports: Sequence[pytest.TestReport]) -> Reached:
-        taken = self._so_far.union(self._take(), _written_as(item))
+        taken = self._so_far | self._take()
+        self._children.read()
+        return self._as_evidence(taken.union(_written_as(item)))
+
+    def foreseen(self, item: pytest.Item) -> Reached:
+        return self._as_evidence(set(_written_as(item)))
+
+    def _as_evidence(self, taken: set[Event]) -> Reached:
         events = sorted(filter(None, map(_as_sent, taken)))
         digest = hashlib.blake2b(repr(events).encode(errors="replace"), digest_size=8).hexdigest()
         reached = Reached([digest], {} if digest in self._sent else {digest: events}, _new_beneath())
@@ -75,7 +81,7 @@ class ReachProbe(Probe):
         """Those since the last call."""
         taken, trail.events = trail.events, set()
         entries.forget()
-        taken.update(trail.on_other_threads(), self._children.take() if self._children else ())
+        taken.update(trail.on_other_threads(), self._children.alive())
         if entries.missed_some():
             taken.add(("unseen", "it runs a profiler, which takes gpurun's place before Python 3.12", 0))
         return taken

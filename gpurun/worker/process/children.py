@@ -26,7 +26,7 @@ _pids: set[int] = set()  # of those that may be alive. Their handles would keep 
 # Gets what `subprocess.Popen` is about to run, and its keyword arguments, which it may change.
 Listener = Callable[[Any, dict[str, Any]], None]
 _listeners: list[Listener] = []
-on_start: Callable[[int], None] = lambda pid: None  # noqa: E731
+on_start: Callable[[int], object] = lambda pid: None  # noqa: E731
 
 
 @functools.cache

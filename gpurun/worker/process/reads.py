@@ -17,7 +17,7 @@ from . import loaded_modules
 
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "ctypes.dlopen", "sqlite3.connect"})
 _LIBRARY = re.compile(r" (/.+\.so[.\d]*)$", re.MULTILINE)
-OF_THE_SYSTEM = re.compile(r"^/(usr/)?lib|/lib(cuda|nvidia-[\w-]+)\.so")  # they differ from node to node
+OF_THE_SYSTEM = re.compile(r"^/(usr/)?lib|/lib(cuda|nvidia-[\w-]+|python[\d.]+)\.so")  # they differ from node to node
 _OF_A_COMPILER = re.compile(r"cache|torchinductor|triton|/gpurun-")
 _COPYING = ("__iter__", "copy", "update")  # the whole environment, which says nothing of what is used
 

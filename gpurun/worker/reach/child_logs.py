@@ -1,9 +1,9 @@
-"""Follows the Pythons that a case starts or forks. Each adds its events to one log, at once, since it may be killed."""
+"""Follows the Pythons that the tests start or fork. Each adds its events to a log at once, since it may be killed."""
 
 import contextlib
 import json
 import os
-from collections import defaultdict
+import sys
 from typing import Any
 
 from ..messages.evidence import Event
@@ -11,73 +11,82 @@ from ..process import child_startup, children
 from . import entries, inputs, trail
 
 VARIABLE = "GPURUN_REACH"
+_UNSEEN: Event = ("unseen", "a case starts a program that gpurun cannot follow", 0)
 _open = open  # bound now, because tests patch it
 
 
-class ChildLog:
-    """The side of the worker."""
+class ChildLogs:
+    """The worker's side. A child is an event of whatever started it, and all that the child does lies beneath that."""
 
-    def __init__(self, path: str) -> None:
-        self._path, self._offset = path, 0
-        self._events: dict[int, set[Event]] = defaultdict(set)  # by process, since a server does its work only once
-        self._started: set[int] = set()
-        _pass_on_to_children(path)
-        children.on_start = self._started.add
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._offsets: dict[int, int] = {}  # by process id, of those that may be alive
+        _pass_on_to_new_pythons(folder)
+        children.on_start = self._note
 
-    def take(self) -> set[Event]:
-        """All that the processes have ever done which were alive at some time since the last call."""
-        if not self._started:
-            return set()
-        for pid, events, beneath in self._new_lines():
-            self._events[pid].update(map(tuple, events))
-            trail.new_beneath += [(tuple(cause), tuple(event)) for cause, event in beneath]
-        taken = {event for events in self._events.values() for event in events}
-        self._started.update(pid for kind, _, pid in taken if kind == "child")
-        taken = {event for event in taken if event[0] != "child"}
-        if not self._started <= self._events.keys():
-            taken.add(("unseen", "it starts a program that gpurun cannot follow", 0))
-        self._started.intersection_update([pid for pid in self._started if children.is_alive(pid)])
-        self._events = defaultdict(set, {pid: self._events[pid] for pid in self._started & self._events.keys()})
-        return taken
+    def follow_forks(self) -> None:
+        """Only once gpurun has made its own."""
+        os.register_at_fork(after_in_child=lambda: _write_to(self._folder))
 
-    def _new_lines(self) -> list[Any]:
-        with open(self._path, "a+b") as file:
-            file.seek(self._offset)
+    def _note(self, pid: int) -> None:
+        self._offsets[pid] = 0
+        trail.note("child", "", sys._getframe(), pid)
+
+    def alive(self) -> list[Event]:
+        """A server may work for any case."""
+        return [("child", "", pid) for pid in self._offsets]
+
+    def read(self) -> None:
+        waiting = list(self._offsets)
+        for pid in waiting:
+            is_alive = children.is_alive(pid)
+            for events, beneath in self._new_lines(pid):
+                trail.new_beneath += [(("child", "", pid), tuple(event)) for event in events]
+                trail.new_beneath += [(tuple(cause), tuple(event)) for cause, event in beneath]
+                started = (event for event in (*events, *(event for _, event in beneath)) if event[0] == "child")
+                waiting += {event[2] for event in started} - set(waiting)
+            if not self._offsets.get(pid):
+                trail.new_beneath.append((("child", "", pid), _UNSEEN))
+            if not is_alive:
+                self._offsets.pop(pid, None)
+
+    def _new_lines(self, pid: int) -> list[list[list[Any]]]:
+        with _open(_log_of(self._folder, pid), "a+b") as file:
+            file.seek(offset := self._offsets.get(pid, 0))
             whole = file.read().rpartition(b"\n")[0]
-        self._offset += len(whole) + bool(whole)
+        self._offsets[pid] = offset + len(whole) + bool(whole)
         return [json.loads(line) for line in whole.splitlines()]
 
 
 def start_in_a_new_python(given: str) -> None:
-    path, own = json.loads(given)
+    folder, own = json.loads(given)
     trail.own_packages.update(own)
     inputs.watch()
-    _pass_on_to_children(path)
-    _write_to(path)
+    _pass_on_to_new_pythons(folder)
+    os.register_at_fork(after_in_child=lambda: _write_to(folder))
+    _write_to(folder)
 
 
-def _pass_on_to_children(path: str) -> None:
-    child_startup.add(lambda: {VARIABLE: json.dumps([path, sorted(trail.own_packages)])})
-    os.register_at_fork(after_in_child=lambda: _write_to(path))
+def _pass_on_to_new_pythons(folder: str) -> None:
+    child_startup.add(lambda: {VARIABLE: json.dumps([folder, sorted(trail.own_packages)])})
 
 
-def _write_to(path: str) -> None:
+def _log_of(folder: str, pid: int) -> str:
+    return os.path.join(folder, f"{pid}.reach")
+
+
+def _write_to(folder: str) -> None:
     written: set[Event] = set()
 
-    def write(*, even_nothing: bool = False) -> None:
-        new = [event for event in list(trail.events) if event not in written]
-        trail.events.clear()
-        if new or trail.new_beneath or even_nothing:
+    def write(*, is_the_first: bool = False) -> None:
+        new, trail.events = trail.events - written, set()
+        if new or trail.new_beneath or is_the_first:
             written.update(new)
-            line, trail.new_beneath[:] = json.dumps([os.getpid(), new, trail.new_beneath]), []
-            with contextlib.suppress(OSError), _open(path, "a") as log:  # the run may be over
+            line, trail.new_beneath = json.dumps([list(new), trail.new_beneath]), []
+            with contextlib.suppress(OSError), _open(_log_of(folder, os.getpid()), "a") as log:  # the run may be over
                 log.write(f"{line}\n")
-
-    def note_child(pid: int) -> None:
-        trail.events.add(("child", "", pid))
-        write()
 
     trail.events.clear()
     entries.forget()
-    trail.on_news, children.on_start = write, note_child
-    write(even_nothing=True)
+    trail.on_news, children.on_start = write, lambda pid: trail.note("child", "", sys._getframe(), pid)
+    write(is_the_first=True)

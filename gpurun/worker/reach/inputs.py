@@ -16,7 +16,7 @@ _COMPILER = re.compile(r"nvcc|hipcc|ninja|c?make|(.*-)?(g?cc|[gc]\+\+|clang.*)")
 # These look at a function's code and compile nothing. Triton's launches are seen as such.
 _ONLY_DESCRIBING = ("_signature_is_functionlike", "_signature_from_function", "_has_code_flag")
 _NO_COMPILERS = re.compile(r"/(triton|hypothesis|pytest_\w+|parameterized|absl|typing_extensions)[/.]")
-_FOR_OTHERS = ("/inspect.py", "/dis.py")
+_FOR_OTHERS = ("/inspect.py", "/dis.py", "/torch/package/package_importer.py")  # which patches `inspect`
 
 
 def watch() -> None:

@@ -32,7 +32,8 @@ def is_followed(path: str) -> bool:
 
 def note(kind: EventKind, what: str, frame: FrameType | None, line: int = 0) -> bool:
     """What happens as a module is imported belongs to its statement, and not to the case. Returns whether it did."""
-    event, is_at_import = (kind, what, line), False
+    event, is_at_import, is_on_a_thread = (kind, what, line), False, threading.get_ident() != _main_thread()
+    is_borrowed = False
     while frame and not is_at_import:
         code = frame.f_code
         if not is_followed(code.co_filename):
@@ -42,8 +43,9 @@ def note(kind: EventKind, what: str, frame: FrameType | None, line: int = 0) -> 
             _link(("statement", code.co_filename, frame.f_lineno or 0), event)
         elif code.co_flags & inspect.CO_NEWLOCALS and not code.co_name.startswith("test"):
             _link(("function", code.co_filename, code.co_firstlineno), event)
-        frame = frame.f_back
-    if not is_at_import:
+        if not (frame := frame.f_back) and is_on_a_thread and not is_borrowed:  # the main thread may be waiting for it
+            frame, is_borrowed = sys._current_frames().get(_main_thread()), True
+    if is_borrowed or not is_at_import:
         events.add(event)
     on_news()
     return is_at_import
@@ -90,6 +92,10 @@ def _link(cause: Event, event: Event) -> None:
         new_beneath.append((cause, event))
 
 
+def _main_thread() -> int:
+    return threading.main_thread().ident or 0
+
+
 @functools.cache
 def _ends_the_trail(path: str) -> bool:
     return "/pluggy/" in path
@@ -101,10 +107,10 @@ def _is_an_import(frame: FrameType) -> bool:
 
 
 def _is_by_statement(frame: FrameType) -> bool:
-    """Of a followed file, whose source then shows what it takes from the module. Or by pytest, which collects it."""
+    """Of a followed file, whose source then shows what it takes. pytest's and `import_module`'s are known too."""
     while frame.f_back:
         frame = frame.f_back
-        if "/_pytest/pathlib" in (path := frame.f_code.co_filename):
+        if (path := frame.f_code.co_filename).endswith(("/_pytest/pathlib.py", "/importlib/__init__.py")):
             return True
         if path == "<string>" or not paths.is_machinery(path):  # the first is `python -c`
             return is_followed(path) and frame.f_code.co_code[frame.f_lasti] == _IMPORT_NAME

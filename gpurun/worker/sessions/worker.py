@@ -101,7 +101,7 @@ class WorkerSession:
             self._plugins.append(self.launches)
             self.observer.probes.append(self.launches)
         if (mapping := job.settings.find(ForAMap)) and mapping.records:
-            self._plugins.append(reach := ReachProbe(link))
+            self._plugins.append(reach := ReachProbe(job.folder))
             self.observer.probes.append(reach)
         if job.settings.find(Sanitize):
             self.observer.probes.append(SanitizerProbe(link.path(sanitizer.LOG)))
