@@ -25,14 +25,14 @@ class Effects:
         for file, name, symbol in spaces.everything():
             for value in symbol.values:
                 self._note_wrapped(file, value)
-                through = {*self.callees(file, value), *run_by((file, name))}
+                through = {*self.callees(file, value.calls), *run_by((file, name))}
                 for target in {*self.written(file, value)}.union(*map(self._written_by, through)):
                     self.at_import[target].add((file, name))
-            for target in {target for body in symbol.bodies for target in self.written(file, body)} - {PROCESS}:
+            for target in {target for body in symbol.bodies for target in self._stored_in(file, body)} - {PROCESS}:
                 self.in_calls[target].add((file, name))
 
-    def callees(self, file: str, uses: Uses) -> Iterator[Name]:
-        for end, rest in (end for chain in uses.calls for end in self._spaces.resolve(file, chain).ends):
+    def callees(self, file: str, calls: Iterable[str]) -> Iterator[Name]:
+        for end, rest in (end for chain in calls for end in self._spaces.resolve(file, chain).ends):
             yield from self._spaces.methods(end, rest[:1] or words.CONSTRUCTORS)
             yield from [] if rest else [end]
 
@@ -47,6 +47,13 @@ class Effects:
             if not (is_a_call or found.ends or found.modules):  # a name that it makes
                 yield from (name for name in found.passed if name[1] == chain.rpartition(".")[2])
 
+    def _stored_in(self, file: str, body: Uses) -> Iterator[Name]:
+        """Also through a helper, as in `store(key, build())`."""
+        yield from self.written(file, body)
+        for home, name in self.callees(file, body.acts):
+            inner = (one for symbol in self._spaces.symbols(home, name) for one in symbol.bodies)
+            yield from (target for one in inner for target in self.written(home, one))
+
     def _find_written_by(self, function: Name) -> set[Name]:
         """And by all that it may call."""
         seen, waiting, written = {function}, [function], set[Name]()
@@ -54,7 +61,7 @@ class Effects:
             file, name = waiting.pop()
             for body in (body for symbol in self._spaces.symbols(file, name) for body in symbol.bodies):
                 written.update(self.written(file, body))
-                waiting += (new := set(self.callees(file, body)) - seen)
+                waiting += (new := set(self.callees(file, body.calls)) - seen)
                 seen |= new
         return written
 

@@ -13,6 +13,7 @@ NodeKind = Literal[
     "binding",  # its own statements at the level of the module
     "value",  # and all that they, or others, have put into it. Whoever names it depends on this
     "body",  # and its body. Whoever enters it depends on this
+    "stores",  # and all that it calls before it writes to something that outlasts the call
     "calls",  # and all that it may call, for a function whose result is kept
     "all",  # and all that it names, for a function that is compiled
     # Of a Python file:
@@ -49,17 +50,21 @@ class Graph:
         self.effects = Effects(spaces, self._run_by)
         for function in compiled:
             self.effects.hide(function, "compiler")
-        writers = {one for functions in self.effects.in_calls.values() for one in functions}
-        self._keeping = {(file, name) for file, name, one in spaces.everything() if _keeps(name, one.bodies)}
-        self._outlasting = writers | self._keeping | self.effects.hidden.keys()
+        self._writers = {one for functions in self.effects.in_calls.values() for one in functions}
+        self._keeping = {(f, name) for f, name, one in spaces.everything() if any(b.keeps_results for b in one.bodies)}
 
-    def outlasts_its_call(self, function: Name) -> bool:
-        """So that what ran beneath it matters to more than the case that ran it."""
-        return function in self._outlasting
+    def has_use_for(self, cause: Node) -> bool:
+        """What ran beneath most functions matters only to the cases that ran it, and is in their sets."""
+        kind, file, name = cause
+        if kind == "stores":
+            return (file, name) in self._writers or (file, name) in self._keeping
+        if kind == "calls":
+            return (file, name) in self.effects.hidden or name == "__getattr__" or _is_a_hook(name)
+        return not file or bool(self._spaces.symbols(file, name))
 
     def needs(self, node: Node) -> Iterator[Node]:
         kind, file, name = node
-        if kind in ("value", "body", "calls", "all"):
+        if kind in ("value", "body", "stores", "calls", "all"):
             yield from getattr(self, f"_of_{kind}")(file, name)
         elif kind == "module":
             yield from self._of_module(file)
@@ -95,7 +100,7 @@ class Graph:
         for target in ((file, name), (file, "*")):
             yield from (("value", *one) for one in self.effects.at_import.get(target, ()))
             writers = (one for one in self.effects.in_calls.get(target, ()) if one in self._has_run)
-            yield from (("body" if is_a_test(one) else "calls", *one) for one in writers)
+            yield from (("body" if is_a_test(one) else "stores", *one) for one in writers)
 
     def _of_body(self, file: str, name: str) -> Iterator[Node]:
         yield from (("value", file, name), ("value", file, name.partition(".")[0]))
@@ -104,13 +109,19 @@ class Graph:
         if (file, name) in self.effects.kernels:
             yield "all", file, name
         elif (file, name) in self._keeping:
-            yield "calls", file, name
+            yield "stores", file, name
+
+    def _of_stores(self, file: str, name: str) -> Iterator[Node]:
+        yield "body", file, name
+        for body in (body for symbol in self._spaces.symbols(file, name) for body in symbol.bodies):
+            yield from (("calls", *callee) for callee in self.effects.callees(file, body.calls_before_writing))
+        yield from (widened(node, "calls") for node in self._beneath.get(("stores", file, name), ()))
 
     def _of_calls(self, file: str, name: str) -> Iterator[Node]:
         yield "body", file, name
         for body in (body for symbol in self._spaces.symbols(file, name) for body in symbol.bodies):
-            yield from (("calls", *callee) for callee in self.effects.callees(file, body))
-        yield from (widened(node, "calls") for node in self._beneath.get(("body", file, name), ()))
+            yield from (("calls", *callee) for callee in self.effects.callees(file, body.calls))
+        yield from (widened(node, "calls") for node in self._beneath.get(("calls", file, name), ()))
 
     def _of_all(self, file: str, name: str) -> Iterator[Node]:
         yield "calls", file, name
@@ -183,10 +194,6 @@ class Graph:
 def widened(node: Node, kind: NodeKind) -> Node:
     """For a function that may have done more than was seen."""
     return (kind, node[1], node[2]) if node[0] == "body" else node
-
-
-def _keeps(name: str, bodies: Iterable[Uses]) -> bool:
-    return name == "__getattr__" or _is_a_hook(name) or any(body.keeps_results for body in bodies)
 
 
 def _is_a_hook(name: str) -> bool:

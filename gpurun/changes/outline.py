@@ -2,15 +2,16 @@
 
 import ast
 import builtins
-import hashlib
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
-from gpurun.changes import uses, words
-from gpurun.changes.uses import Function, UseFinder, Uses
+from gpurun.changes import syntax, words
+from gpurun.changes.syntax import Function, digest
+from gpurun.changes.uses import UseFinder, Uses
 
 UNNAMED = "@"  # begins the name of a statement that binds none
 FOR_THE_MODULE = "@ "  # and this, of one whose effect ends with its module, such as a seed
@@ -44,18 +45,15 @@ class Reading:
     outline: Outline = field(default_factory=Outline)
     lines: dict[int, list[str]] = field(default_factory=dict)  # the symbols that each line is a part of
     texts: dict[str, set[str]] = field(default_factory=dict)  # by symbol
+    lines_before_writing: set[int] = field(default_factory=set)  # of functions, which may store what these give
 
 
+@functools.cache
 def read(source: bytes) -> Reading:
     try:
         return _Outliner(ast.parse(source)).reading
     except (SyntaxError, ValueError, RecursionError):
         return Reading(Outline(is_unread=True))
-
-
-def digest(*parts: object) -> str:
-    said = [ast.dump(part) if isinstance(part, ast.AST) else repr(part) for part in parts]
-    return hashlib.blake2b("\n".join(said).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 Condition = tuple[str, Sequence[ast.stmt | ast.expr]]  # a branch, and what decides whether it is taken
@@ -69,7 +67,7 @@ class _Outliner:
         self.reading.outline.docstrings = digest(*self._docstrings)
 
     def _without_docstring(self, node: ast.Module | ast.ClassDef | Function) -> list[ast.stmt]:
-        self._docstrings += filter(None, [ast.get_docstring(node)])
+        self._docstrings += filter(None, [ast.get_docstring(node, clean=False)])
         return [one for one in node.body if not (isinstance(one, ast.Expr) and isinstance(one.value, ast.Constant))]
 
     def _add_block(self, block: Sequence[ast.stmt], under: list[Condition]) -> None:
@@ -119,10 +117,12 @@ class _Outliner:
         head, inside = UseFinder(owner), UseFinder(owner, names)
         head.visit_head(node)
         inside.visit_body(node, body)
-        yields = any(isinstance(one, (ast.Yield, ast.YieldFrom)) for one in uses.own_nodes(body))
-        value = self._value(head, under, type(node), yields, node.args, node.returns, *node.decorator_list)
+        value = self._value(
+            head, under, type(node).__name__, inside.yields, node.args, node.returns, *node.decorator_list
+        )
         finished = _finished(inside, *body)
         head.texts |= inside.texts
+        self.reading.lines_before_writing |= inside.lines_before_writing
         symbol = self._symbol(name, node, under, head)
         symbol.values.append(value)
         symbol.bodies.append(finished)
@@ -151,12 +151,16 @@ class _Outliner:
         symbol.methods += [method.name for method in methods]
         symbol.may_raise = True
         self._settings[node.name] += 1
-        names = [name for one in uses.own_nodes(rest) for name in uses.bound_by(one)]
+        names = syntax.names_bound(syntax.own_nodes(rest))
         for method in methods:
             self._add_function(method, [], node.name, names)
+            for line in range(
+                min(one.lineno for one in (method, *method.decorator_list)), (method.end_lineno or 0) + 1
+            ):
+                self.reading.lines[line] = [one for one in self.reading.lines[line] if one != node.name]
 
     def _add_import(self, node: ast.Import | ast.ImportFrom, under: list[Condition]) -> None:
-        for name, chain in uses.imported(node):
+        for name, chain in syntax.imported(node):
             if name == "*":
                 self.reading.outline.stars.append(name := chain.removesuffix("*"))
             value, symbol = self._value(finder := UseFinder(), under, chain), self._symbol(name, node, under, finder)
@@ -168,13 +172,13 @@ class _Outliner:
 
     def _add_statement(self, node: ast.stmt, under: list[Condition]) -> None:
         (finder := UseFinder()).visit(node)
-        names = list(dict.fromkeys(name for one in uses.own_nodes([node]) for name in uses.bound_by(one)))
+        names = list(dict.fromkeys(syntax.names_bound(syntax.own_nodes([node]))))
         place = (
             [] if names else [self._settings[root] for root in sorted(_roots(finder.uses.writes | finder.uses.acts))]
         )
         value = self._value(finder, under, node, place)
         called = (
-            uses.spelled(node.value.func) if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else ""
+            syntax.spelled(node.value.func) if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else ""
         )
         is_local = words.WITHOUT_EFFECT.fullmatch((called or "").rpartition(".")[2])
         for name in names or [(FOR_THE_MODULE if is_local else UNNAMED) + value.digest]:

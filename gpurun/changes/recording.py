@@ -1,6 +1,8 @@
 """Makes the map of a run."""
 
+import contextlib
 import os
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,11 +20,23 @@ from gpurun.changes.outline import Outline, Reading
 from gpurun.changes.selecting import LeftOut
 from gpurun.changes.uses import Uses
 from gpurun.plan.model import PlannedCase
+from gpurun.plan.variants import Collected, Variant
 from gpurun.trials import compiling
-from gpurun.worker.messages.evidence import Event, Inputs, Reached, Simulated
+from gpurun.worker.messages.evidence import Event, EventKind, Inputs, Reached, Simulated
 from gpurun.worker.messages.results import FAILURES, Followed
 
 NodeSet = frozenset[Node]
+
+
+def read_ahead(collections: Mapping[Variant, Collected]) -> None:
+    """A large library takes seconds to parse, and this process has little else to do while the cases run."""
+
+    def read() -> None:
+        for path in {path for one in collections.values() for _, path in one.facts.modules if path.endswith(".py")}:
+            with contextlib.suppress(OSError):
+                outline.read(Path(path).read_bytes())
+
+    threading.Thread(target=read, daemon=True).start()
 
 
 def map_of(runs: Iterable[Observations], left_out: Mapping[tuple[str, str], LeftOut], outputs: Collection[str]) -> Map:
@@ -109,12 +123,8 @@ class _MapMaker:
     def _translate(self, event: Event) -> Iterator[Node]:
         kind, what, line = event
         name, path = what.split(" ", 1) if kind in ("name", "loaded") else ("", what)
-        if kind in ("function", "statement", "compiled"):
-            names = self._reading(key := self._here.key(path)).lines.get(line, ())
-            self._compiled.update((key, name) for name in names if kind == "compiled")
-            yield from (("body" if kind == "function" else "value", key, name) for name in names if kind != "compiled")
-            if kind == "function" and not names:
-                yield "module", key, ""
+        if kind in ("function", "statement", "caller", "compiled"):
+            yield from self._at_line(kind, self._here.key(path), line)
         elif kind == "loaded":
             self._modules.update([(name, self._here.key(path))] if self._reading(self._here.key(path)).lines else [])
         elif kind == "name":
@@ -129,6 +139,18 @@ class _MapMaker:
             yield "import" if kind == "module" else kind, "", what
         else:
             yield EVERY_CASE if kind == "process" else unread_files.NATIVE
+
+    def _at_line(self, kind: EventKind, key: str, line: int) -> Iterator[Node]:
+        reading = self._reading(key)
+        for name in reading.lines.get(line, ()):
+            if kind == "compiled":
+                self._compiled.add((key, name))
+            else:
+                yield "body" if kind == "function" else "value" if kind == "statement" else "calls", key, name
+            if kind == "caller" and line in reading.lines_before_writing:
+                yield "stores", key, name
+        if kind == "function" and line not in reading.lines:
+            yield "module", key, ""
 
     def _nodes_of(self, case: PlannedCase, attempts: Sequence[Attempt]) -> NodeSet | None:
         """None unless the case has passed or skipped."""
@@ -173,7 +195,7 @@ class _MapMaker:
             self._modules.update(one for one in recording.modules if os.path.exists(self._here.path(one[1])))
             for cause, events in recording.led_to().items():
                 self._beneath[cause].update(
-                    events if cause[0] in ("value", "body", "child") or cause == EVERY_CASE else ()
+                    events if cause[0] in ("value", "stores", "calls", "child") or cause == EVERY_CASE else ()
                 )
 
     def _add_libraries(self, read: Iterable[Inputs | None]) -> None:
@@ -185,15 +207,11 @@ class _MapMaker:
         self._beneath["topic", "", "libraries"] |= {*loaded, unread_files.NATIVE}
 
     def _keep_what_outlasts(self) -> None:
-        """What ran beneath any other function is in the sets of the cases that ran it."""
         outlines = {file: [reading.outline] for file, (_, reading) in self.readings.items()}
         spaces = Namespaces(outlines, [one for one in self._modules if one[1] in outlines])
         graph = Graph(spaces, self._beneath, self._compiled, (), ())
-        for kind, file, name in list(self._beneath):
-            if (kind == "body" and not graph.outlasts_its_call((file, name))) or (
-                file and not spaces.symbols(file, name)
-            ):
-                del self._beneath[kind, file, name]
+        for cause in [cause for cause in self._beneath if not graph.has_use_for(cause)]:
+            del self._beneath[cause]
 
     def _known(self) -> set[Node]:
         return set(self._beneath).union(*self._beneath.values(), *self._positions)

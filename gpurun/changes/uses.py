@@ -1,8 +1,4 @@
-"""What a piece of source refers to and what it changes, as chains of names. Nothing is imported or run.
-
-A chain such as `ops.norm` starts in its module's namespace. One such as `/pkg.ops:norm` starts in the module before the
-colon, which may be relative. `*` stands for any name of the module.
-"""
+"""What a piece of source refers to and what it changes, as chains of names. Nothing is imported or run."""
 
 import ast
 import re
@@ -12,11 +8,10 @@ from typing import Literal
 
 import msgspec
 
-from gpurun.changes import words
+from gpurun.changes import syntax, words
+from gpurun.changes.syntax import Function, extended, imported, names_bound, own_nodes, spelled
 
 Topic = Literal["docstrings", "subclasses", "new names", "any module", "libraries", "headers", "any variable"]
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _DOTTED = re.compile(r"[A-Za-z_]\w*([.:][A-Za-z_]\w*)+")
 _HOLDS_RESULTS = re.compile(r"self|cls|\w*(cache|memo|store|state)\w*", re.IGNORECASE)
 _LONGEST_PATH = 200
@@ -33,6 +28,7 @@ class Uses(msgspec.Struct, omit_defaults=True, gc=False):
     topics: set[Topic] = set()
     lists_names: bool = False
     keeps_results: bool = False  # it stores something that it looks for first
+    calls_before_writing: set[str] = set()  # whose results it may store
     applies_a_cache: bool = False
 
 
@@ -43,50 +39,8 @@ class _LocalScope:
     stands_for: dict[str, list[ast.expr]] = field(default_factory=dict)
     imports: dict[str, list[str]] = field(default_factory=dict)
     looked_at: set[str] = field(default_factory=set)
-
-
-def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Without the insides of nested scopes."""
-    waiting = list(nodes)
-    while waiting:
-        yield (node := waiting.pop())
-        if not isinstance(node, (*_SCOPES, ast.ClassDef)):
-            waiting += ast.iter_child_nodes(node)
-
-
-def bound_by(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Name):
-        return [] if isinstance(node.ctx, ast.Load) else [node.id]
-    if isinstance(node, (ast.Import, ast.ImportFrom)):
-        return [name for name, _ in imported(node)]
-    return [node.name] if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)) else []
-
-
-def imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, str]]:
-    """Each name, with the chain that it stands for."""
-    for alias in node.names:
-        if isinstance(node, ast.ImportFrom):
-            yield alias.asname or alias.name, f"/{'.' * node.level}{node.module or ''}:{alias.name}"
-        else:
-            top = alias.name.partition(".")[0]
-            yield alias.asname or top, f"/{alias.name if alias.asname else top}:"
-
-
-def extended(chain: str, *parts: str) -> str:
-    return (chain + ".".join(parts) if chain.endswith(":") else ".".join([chain, *parts])) if parts else chain
-
-
-def spelled(node: ast.AST) -> str | None:
-    """`a.b.c`, also where `getattr` spells it."""
-    match node:
-        case ast.Name():
-            return node.id
-        case (
-            ast.Attribute(value=owner, attr=name)
-            | ast.Call(func=ast.Name("getattr" | "hasattr"), args=[owner, ast.Constant(str(name)), *_])
-        ):
-            return (start := spelled(owner)) and f"{start}.{name}"
-    return None
+    calls: set[str] = field(default_factory=set)
+    has_written: bool = False  # in its current statement, to something that outlasts the call
 
 
 class UseFinder:
@@ -95,6 +49,8 @@ class UseFinder:
     def __init__(self, owner: str = "", attributes: Iterable[str] = ()) -> None:
         self.uses = Uses()
         self.texts: set[str] = set()  # that may name a file
+        self.lines_before_writing: set[int] = set()
+        self.yields = False
         self._owner, self._attributes = owner, set(attributes)
         self._scopes: list[_LocalScope] = []
         self._words: set[str] = set()
@@ -117,10 +73,13 @@ class UseFinder:
 
     def chains(self, node: ast.AST) -> list[str]:
         """What it may stand for. A local variable stands for nothing, unless an import has set it."""
-        root, *rest = (spelled(node) or "").split(".")
+        return self._chains_of(spelled(node) or "")
+
+    def _chains_of(self, said: str) -> list[str]:
+        root, *rest = said.split(".")
         if scope := self._scope_of(root):
             return [extended(chain, *rest) for chain in scope.imports.get(root, ())]
-        return [".".join([root, *rest])] if root else []
+        return [said] if root else []
 
     def visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
         for node in nodes:
@@ -129,21 +88,21 @@ class UseFinder:
 
     def visit(self, node: ast.AST) -> None:
         match node:
-            case ast.Constant(value=value):
-                if isinstance(value, str):
-                    self._visit_text(value)
             case ast.Name() | ast.Attribute() | ast.Subscript() if not isinstance(node.ctx, ast.Load):
                 self._visit_target(node)
             case ast.Name() | ast.Attribute() if said := spelled(node):
-                self._read(node, said)
+                self._read(said)
+            case ast.Constant(value):
+                if isinstance(value, str):
+                    self._visit_text(value)
+            case ast.Call():
+                self._visit_call(node, is_alone=False)
+            case ast.Expr(ast.Call() as call):
+                self._visit_call(call, is_alone=True)
             case ast.Attribute():
                 self._words.add(node.attr)
                 self.visit(node.value)
-            case ast.Call():
-                self._visit_call(node, is_alone=False)
-            case ast.Expr(value=ast.Call() as call):
-                self._visit_call(call, is_alone=True)
-            case ast.Subscript(value=ast.Call(func=ast.Name("globals"))):
+            case ast.Subscript(ast.Call(ast.Name("globals"))):
                 self.uses.reads.add("*")
                 self.visit(node.slice)
             case ast.Subscript() if spelled(node.value) == "sys.modules":
@@ -157,11 +116,12 @@ class UseFinder:
             case ast.Lambda():
                 self.visit(node.args)
                 self.visit_body(node, [node.body])
-            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                self.visit(node.generators[0].iter)
-                targets = own_nodes(one.target for one in node.generators)
-                self._scopes.append(_LocalScope(names := {name for one in targets for name in bound_by(one)}, names))
-                self.visit_all(ast.iter_child_nodes(node))
+            case _ if type(node) in syntax.COMPREHENSIONS:
+                loops = vars(node)["generators"]
+                self.visit(loops[0].iter)
+                names = set(names_bound(own_nodes(one.target for one in loops)))
+                self._scopes.append(_LocalScope(names, names, calls=self._scopes[-1].calls if self._scopes else set()))
+                self.visit_all(syntax.parts_of(node))
                 self._scopes.pop()
             case _:
                 self._visit_parts(node)
@@ -173,7 +133,7 @@ class UseFinder:
             self._note_stand_in(node.target, node.iter)
         elif isinstance(node, ast.Assign):
             self._note_stand_in(node.targets[0], node.value)
-        self.visit_all(ast.iter_child_nodes(node))
+        self.visit_all(syntax.parts_of(node))
         if isinstance(node, ast.AugAssign):
             self.uses.reads.update(self._changed_through(node.target))
 
@@ -194,24 +154,37 @@ class UseFinder:
             self.visit_all([*decorator.args, *decorator.keywords])
 
     def visit_body(self, node: Function | ast.Lambda, body: Sequence[ast.AST]) -> None:
-        own, given = list(own_nodes(body)), {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)}
-        outer = {name for one in own if isinstance(one, (ast.Global, ast.Nonlocal)) for name in one.names}
-        names = {name for one in own for name in bound_by(one)} - outer
+        own = own_nodes(body)
+        given = {one.arg for one in syntax.parts_of(node.args) if isinstance(one, ast.arg)}
+        kinds = set(map(type, own))
+        outer = {name for one in own if type(one) in (ast.Global, ast.Nonlocal) for name in vars(one)["names"]}
+        names = set(names_bound(own)) - outer
         scope = _LocalScope(names | given, names | {name for name in given if not _HOLDS_RESULTS.fullmatch(name)})
-        for name, chain in (p for one in own if isinstance(one, (ast.Import, ast.ImportFrom)) for p in imported(one)):
-            scope.imports.setdefault(name, []).append(chain)
+        for one in own if ast.Import in kinds or ast.ImportFrom in kinds else ():
+            for name, chain in imported(one) if isinstance(one, (ast.Import, ast.ImportFrom)) else ():
+                scope.imports.setdefault(name, []).append(chain)
         self._scopes.append(scope)
-        self.visit_all(body)
+        for count, statement in enumerate(body, 1):
+            self.visit(statement)
+            if scope.has_written:
+                scope.has_written = False
+                self.uses.calls_before_writing |= scope.calls
+                parts = (one for one in own_nodes(body[:count]) if isinstance(one, (ast.expr, ast.For, ast.With)))
+                self.lines_before_writing.update(n for one in parts for n in (one.lineno, one.end_lineno or 0))
         self._scopes.pop()
+        self.yields = ast.Yield in kinds or ast.YieldFrom in kinds
 
     def _scope_of(self, name: str) -> _LocalScope | None:
-        return next((scope for scope in reversed(self._scopes) if name in scope.names), None)
+        for scope in reversed(self._scopes):
+            if name in scope.names:
+                return scope
+        return None
 
-    def _read(self, node: ast.AST, said: str) -> None:
+    def _read(self, said: str) -> None:
         self._words.update(said.split("."))
-        self.uses.reads.update(self.chains(node))
+        self.uses.reads.update(self._chains_of(said))
         if self._scopes:
-            self._scopes[-1].looked_at.update([said, said.rpartition(".")[0]] if said.endswith(".get") else [said])
+            self._scopes[-1].looked_at.add(said.removesuffix(".get"))
 
     def _visit_text(self, text: str) -> None:
         self.texts.add(text)
@@ -232,7 +205,7 @@ class UseFinder:
         said, arguments = spelled(node.func) or "", [*node.args, *(one.value for one in node.keywords)]
         name = said.rpartition(".")[2] or getattr(node.func, "attr", "")
         self._words.add(name)
-        if said in ("globals", "eval", "exec") or (said in ("vars", "locals", "dir") and not arguments):
+        if (said in ("eval", "exec") and not arguments[1:]) or (said in ("globals", "vars", "dir") and not arguments):
             self.uses.reads.add("*")
             self.uses.lists_names = True
             self.uses.writes.update(["*"] if said == "exec" else [])
@@ -244,11 +217,13 @@ class UseFinder:
             )
         match node.args:  # as in `getattr` and `monkeypatch.setattr`
             case [owner, ast.Constant(str(attribute)), *_] if re.search("attr$|^object$", name) and spelled(owner):
-                self._read(ast.Attribute(owner, attribute), f"{spelled(owner)}.{attribute}")
+                self._read(f"{spelled(owner)}.{attribute}")
                 arguments.remove(owner)
         callees = self.chains(node.func) or self._of_the_class(said)
         self.uses.calls.update(callees)
-        if not self._scopes:
+        if self._scopes:
+            self._scopes[-1].calls.update(callees)
+        else:
             handed = [chain for one in own_nodes(arguments) for chain in self.chains(one)]
             wrappers = callees or self.chains(getattr(node.func, "func", node.func))
             self.uses.wraps.update((wrapper, chain) for wrapper in wrappers for chain in handed if not is_alone)
@@ -256,6 +231,7 @@ class UseFinder:
         has_effect = words.CHANGES.fullmatch(name) if self._scopes else not words.WITHOUT_EFFECT.fullmatch(name)
         if acts := bool(words.REGISTERS.fullmatch(name) or (is_alone and has_effect and said != "setattr")):
             self.uses.acts.update(f"{chain}()" for chain in callees)
+            self._note_writing(callees)
             if isinstance(node.func, ast.Attribute):
                 self._write(node.func.value, is_a_call=bool(callees), is_a_lookup=name == "setdefault")
         if not (acts and is_alone and callees):
@@ -278,19 +254,27 @@ class UseFinder:
     def _write(
         self, node: ast.expr, attribute: object = None, *, is_a_call: bool = False, is_a_lookup: bool = False
     ) -> None:
-        node = ast.Attribute(node, attribute) if isinstance(attribute, str) else node
+        node = ast.Attribute(node, attribute, ast.Store()) if isinstance(attribute, str) else node
         said, scope = spelled(node) or "", self._scopes[-1] if self._scopes else None
         is_a_variable = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
         if not is_a_call and not (is_a_variable and self._scope_of(said)):
-            self.uses.writes.update(self._changed_through(node))
+            is_a_rebinding = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
+            changed = [] if is_a_rebinding and said.rpartition(".")[0] == "self" else list(self._changed_through(node))
+            self.uses.writes.update(changed)
+            self._note_writing(changed)
         if scope and (is_a_lookup or said in scope.looked_at):
             root = said.partition(".")[0]
-            is_a_parameter = is_a_variable and root in scope.names
-            self.uses.keeps_results |= (root not in scope.fresh or "._" in said) and not is_a_parameter
+            roots = [root, *((spelled(one) or root).partition(".")[0] for one in scope.stands_for.get(root, ()))]
+            if ("._" in said or not scope.fresh.issuperset(roots)) and not (is_a_variable and root in scope.names):
+                self.uses.keeps_results = scope.has_written = True
+
+    def _note_writing(self, chains: list[str]) -> None:
+        if chains and self._scopes:
+            self._scopes[-1].has_written = True
 
     def _note_stand_in(self, target: ast.expr, value: ast.expr) -> None:
         """A write to `entry` after `entry = TABLE[key]`, or in `for entry in (A, B)`, is a write to those."""
-        for name in (name for one in own_nodes([target]) for name in bound_by(one)):
+        for name in names_bound(own_nodes([target])):
             self._stand_ins(name).setdefault(name, []).append(value)
 
     def _stand_ins(self, name: str) -> dict[str, list[ast.expr]]:

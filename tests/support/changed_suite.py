@@ -154,6 +154,16 @@ CORNERS = {
                 return wrapper
             @remember
             def remembered(): return third()
+            def fifth(): return «1|2»
+            STORE = {}
+            def store(value): STORE["it"] = value
+            def by_helper():
+                if not STORE: store(fifth())
+                return STORE["it"]
+            def dispatch(function):
+                if "backend" not in CHOSEN: CHOSEN["backend"] = "cpu"
+                return function()
+            CHOSEN = {}
             class Device:
                 _size = None
                 def size(self):
@@ -168,6 +178,10 @@ CORNERS = {
             def test_hit_lru(turn): assert kept.cached() == 1
             @twice
             def test_hit_by_hand(turn): assert kept.by_hand(kept.second) == 1
+            @twice
+            def test_hit_by_helper(turn): assert kept.by_helper() == 1
+            def test_hit_dispatched(): assert kept.dispatch(kept.first) == 1
+            def test_dispatched(): assert kept.dispatch(int) == 0
             @twice
             def test_hit_closure(turn): assert kept.remembered() == 1
             @twice

@@ -32,7 +32,8 @@ Detour = Literal["except", "return", "continue", "loop", "if", "decorator", "def
 Spoiling = Literal["zero", "double", "tenth", "nan"]
 EventKind = Literal[
     "function",  # entered, launched or compiled. By file and first line
-    "statement",  # at the level of a module, by file and line. It leads to others, as `process` does
+    "statement",  # at the level of a module, by file and line. This and the next two only lead to others
+    "caller",  # a line of a function
     "process",  # stands for every case
     "name",  # a module's, with its file
     "loaded",  # a module's name and file

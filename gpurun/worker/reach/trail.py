@@ -42,7 +42,7 @@ def note(kind: EventKind, what: str, frame: FrameType | None, line: int = 0) -> 
         elif is_at_import := _is_an_import(frame):
             _link(("statement", code.co_filename, frame.f_lineno or 0), event)
         elif code.co_flags & inspect.CO_NEWLOCALS and not code.co_name.startswith("test"):
-            _link(("function", code.co_filename, code.co_firstlineno), event)
+            _link(("caller", code.co_filename, frame.f_lineno or code.co_firstlineno), event)
         if not (frame := frame.f_back) and is_on_a_thread and not is_borrowed:  # the main thread may be waiting for it
             frame, is_borrowed = sys._current_frames().get(_main_thread()), True
     if is_borrowed or not is_at_import:
