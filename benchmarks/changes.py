@@ -7,7 +7,6 @@ import argparse
 import ast
 import json
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -123,7 +122,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--count", type=int, default=30, help="of commits, edits or rounds")
     parser.add_argument("--until", default="HEAD", help="the last commit")
-    parser.add_argument("--map", help="a map to start from, so that the first commit need not run in full")
+    parser.add_argument("--map", help="the map to keep. If it exists, the first commit need not run in full")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--stores", action="store_true", help="edit only what Triton kernels store")
     parser.add_argument("--together", type=int, default=1, help="edits for each full run")
@@ -131,6 +130,4 @@ if __name__ == "__main__":
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     chosen = parser.parse_args(sys.argv[1:split])
     with tempfile.TemporaryDirectory() as scratch:
-        if chosen.map:
-            shutil.copy(chosen.map, f"{scratch}/saved.map")
-        work[chosen.work](chosen, sys.argv[split + 1 :], f"{scratch}/saved.map")
+        work[chosen.work](chosen, sys.argv[split + 1 :], chosen.map or f"{scratch}/saved.map")

@@ -43,7 +43,8 @@ def add(
         by_folder[os.path.dirname(key)].add(key)
     named = set[str]()
     for (file, name), strings in texts.items():
-        if keys := {key for text in strings for word in _words_of(text) for key in by_word.get(word, ())} - read:
+        fitting = ((word, key) for text in strings for word in _words_of(text) for key in by_word.get(word, ()))
+        if keys := {key for word, key in fitting if key not in read or os.path.basename(key) == word}:
             beneath["binding", file, name] |= _nodes(keys)
             named |= keys
     for key in read & by_folder.keys():  # somebody has listed it

@@ -102,7 +102,7 @@ class UseFinder:
             case ast.Attribute():
                 self._words.add(node.attr)
                 self.visit(node.value)
-            case ast.Subscript(ast.Call(ast.Name("globals"))):
+            case ast.Subscript() if _is_globals(node.value):
                 self.uses.reads.add("*")
                 self.visit(node.slice)
             case ast.Subscript() if spelled(node.value) == "sys.modules":
@@ -234,7 +234,7 @@ class UseFinder:
             self._note_writing(callees)
             if isinstance(node.func, ast.Attribute):
                 self._write(node.func.value, is_a_call=bool(callees), is_a_lookup=name == "setdefault")
-        if not (acts and is_alone and callees):
+        if not (acts and is_alone and (callees or _is_globals(getattr(node.func, "value", node)))):
             self.visit(node.func)
         self.visit_all(arguments)
 
@@ -248,7 +248,7 @@ class UseFinder:
             self.visit(node.slice)
         elif self._scopes or not isinstance(node, ast.Name):
             self._write(node)
-        if not isinstance(node, ast.Name) and not spelled(node.value):
+        if not isinstance(node, ast.Name) and not spelled(node.value) and not _is_globals(node.value):
             self.visit(node.value)
 
     def _write(
@@ -282,7 +282,7 @@ class UseFinder:
 
     def _changed_through(self, node: ast.expr, depth: int = 0) -> Iterator[str]:
         match node:
-            case ast.Call(func=ast.Name("globals")):
+            case _ if _is_globals(node):
                 yield "*"
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 yield from (chain for one in parts for chain in self._changed_through(one, depth))
@@ -297,3 +297,7 @@ class UseFinder:
                     yield from self._changed_through(value, depth + 1)
             case ast.Attribute(value=inner) | ast.Subscript(value=inner):
                 yield from self._changed_through(inner, depth)
+
+
+def _is_globals(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and spelled(node.func) == "globals"

@@ -97,9 +97,21 @@ CORNERS = {
             SCALES = [scale() for _ in "ab"]
             SCALE = scale()
         """,
+        "made.py": """
+            for name in "xy": globals()[name] = «1|2»
+        """,
+        "replaced.py": """
+            def steady(): return 1
+            «|def added(): return 1»
+            def replace():
+                for name in (): globals()[name] = None
+            replace()
+        """,
         "filler.py": "import table\ntable.MODES['fast'] = «1|2»",
         "test_registries.py": """
-            import table, filler
+            import table, filler, made, replaced
+            def test_hit_made_by_name(): assert made.x == 1
+            def test_not_replaced(): assert replaced.steady() == 1
             def test_hit_registered(): assert table.OPS["a"]() == 1
             def test_registered(): assert table.OPS["b"]() == 1
             def test_hit_filled_elsewhere(): assert table.MODES["fast"] == 1
