@@ -11,7 +11,8 @@ from gpurun.changes.uses import Uses
 NodeKind = Literal[
     # Of a symbol, each with more in it than the one before:
     "binding",  # its own statements at the level of the module
-    "value",  # and all that they, or others, have put into it. Whoever names it depends on this
+    "making",  # and all that they have used
+    "value",  # and all that others have put into it. Whoever names it depends on this
     "body",  # and its body. Whoever enters it depends on this
     "stores",  # and all that it calls before it writes to something that outlasts the call
     "calls",  # and all that it may call, for a function whose result is kept
@@ -64,7 +65,7 @@ class Graph:
 
     def needs(self, node: Node) -> Iterator[Node]:
         kind, file, name = node
-        if kind in ("value", "body", "stores", "calls", "all"):
+        if kind in ("making", "value", "body", "stores", "calls", "all"):
             yield from getattr(self, f"_of_{kind}")(file, name)
         elif kind == "module":
             yield from self._of_module(file)
@@ -77,22 +78,26 @@ class Graph:
             yield from (("names", one, "") for one in self._spaces.files_of.get(name, ()))
         elif kind == "topic":
             yield from self._of_topic(name)
-        if kind in ("binding", "value", "topic", "file", "probe", "child"):
+        if kind in ("binding", "making", "topic", "file", "probe", "child"):
             yield from self._beneath.get(node, ())
 
     def _run_by(self, statement: Name) -> Iterator[Name]:
-        return ((file, name) for kind, file, name in self._beneath.get(("value", *statement), ()) if kind == "body")
+        return ((file, name) for kind, file, name in self._beneath.get(("making", *statement), ()) if kind == "body")
 
     def _names(self, file: str) -> set[str]:
         return {name for outline in self._spaces.outlines.get(file, ()) for name in outline.symbols}
 
-    def _of_value(self, file: str, name: str) -> Iterator[Node]:
+    def _of_making(self, file: str, name: str) -> Iterator[Node]:
         yield from (("binding", file, name), ("module", file, ""))
         for symbol in self._spaces.symbols(file, name):
             yield from (node for value in symbol.values for node in self._of_uses(file, value))
             for found in (self._spaces.resolve(file, alias) for alias in symbol.aliases):
                 yield from self._on_the_way(found)
                 yield from (("module", module, "") for module in found.modules)
+
+    def _of_value(self, file: str, name: str) -> Iterator[Node]:
+        yield "making", file, name
+        for symbol in self._spaces.symbols(file, name):
             methods = ((file, f"{name}.{method}") for method in symbol.methods)
             yield from (("value", *method) for method in methods if not is_a_test(method))
         if hiding := self.effects.hidden.get((file, name)):
@@ -185,7 +190,7 @@ class Graph:
         elif topic == "subclasses":
             yield from (("value", file, name) for file, name, symbol in self._spaces.everything() if symbol.bases)
         elif topic == EVERY_CASE[2]:
-            yield from (("value", *one) for one in self.effects.at_import.get(PROCESS, ()))
+            yield from (("making", *one) for one in self.effects.at_import.get(PROCESS, ()))
             yield from (("module", file, "") for file in files if file.endswith("conftest.py"))
             hooks = ((file, name) for file, name, _ in self._spaces.everything() if _is_a_hook(name))
             yield from (("calls", file, name) for file, name in hooks if not is_of_tests(file) or "." in name)

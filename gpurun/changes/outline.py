@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -151,7 +152,7 @@ class _Outliner:
         symbol.methods += [method.name for method in methods]
         symbol.may_raise = True
         self._settings[node.name] += 1
-        names = syntax.names_bound(syntax.own_nodes(rest))
+        names = syntax.names_bound(syntax.own_nodes(one for one in rest if _makes_a_container(one)))
         for method in methods:
             self._add_function(method, [], node.name, names)
             for line in range(
@@ -191,6 +192,12 @@ class _Outliner:
         if "__all__" in (*names, *_roots(value.writes | value.acts)):
             for name, said in _exports(node, value):
                 self._symbol(EXPORTS + name, node, under, finder).values.append(self._value(UseFinder(), under, said))
+
+
+def _makes_a_container(node: ast.AST) -> bool:
+    value = getattr(node, "value", None)
+    name = syntax.spelled(value.func) if isinstance(value, ast.Call) else type(value).__name__
+    return bool(re.search("dict|list|set$|deque|cache|counter", name or "", re.IGNORECASE))
 
 
 def _exports(node: ast.stmt, value: Uses) -> Iterator[tuple[str, str]]:

@@ -146,7 +146,7 @@ class _MapMaker:
             if kind == "compiled":
                 self._compiled.add((key, name))
             else:
-                yield "body" if kind == "function" else "value" if kind == "statement" else "calls", key, name
+                yield "body" if kind == "function" else "making" if kind == "statement" else "calls", key, name
             if kind == "caller" and line in reading.lines_before_writing:
                 yield "stores", key, name
         if kind == "function" and line not in reading.lines:
@@ -195,13 +195,13 @@ class _MapMaker:
             self._modules.update(one for one in recording.modules if os.path.exists(self._here.path(one[1])))
             for cause, events in recording.led_to().items():
                 self._beneath[cause].update(
-                    events if cause[0] in ("value", "stores", "calls", "child") or cause == EVERY_CASE else ()
+                    events if cause[0] in ("making", "stores", "calls", "child") or cause == EVERY_CASE else ()
                 )
 
     def _add_libraries(self, read: Iterable[Inputs | None]) -> None:
         """One that is loaded for all, or by another, may serve any case without being named."""
         loaded: set[Node] = {("file", self._here.key(path), "") for one in read if one for path in one.libraries}
-        by_imports = (events for cause, events in self._beneath.items() if cause[0] == "value" or cause == EVERY_CASE)
+        by_imports = (events for cause, events in self._beneath.items() if cause[0] == "making" or cause == EVERY_CASE)
         by_cases = NodeSet().union(*self._positions, *self._beneath.values()) - NodeSet().union(*by_imports)
         self._beneath[EVERY_CASE] |= loaded - by_cases
         self._beneath["topic", "", "libraries"] |= {*loaded, unread_files.NATIVE}

@@ -44,7 +44,7 @@ class _LocalScope:
 
 
 class UseFinder:
-    """`owner` is the class that `cls` stands for, with the names in its body."""
+    """`owner` is the class that `cls` stands for, with the containers that its body makes."""
 
     def __init__(self, owner: str = "", attributes: Iterable[str] = ()) -> None:
         self.uses = Uses()
@@ -54,10 +54,12 @@ class UseFinder:
         self._owner, self._attributes = owner, set(attributes)
         self._scopes: list[_LocalScope] = []
         self._words: set[str] = set()
+        self._checked_for_duplicates: set[str] = set()
         self._of_the_module: dict[str, list[ast.expr]] = {}
 
     def result(self) -> Uses:
         said, uses = self._words, self.uses
+        uses.reads |= self._checked_for_duplicates - uses.writes  # or each entry of a registry would depend on all
         uses.lists_names |= not said.isdisjoint(words.LISTS_NAMES | words.LACKS_A_NAME)
         uses.applies_a_cache = not said.isdisjoint(("lru_cache", "cache", "cached_property"))
         topics: dict[Topic, object] = {
@@ -107,6 +109,11 @@ class UseFinder:
                 self.visit(node.slice)
             case ast.Subscript() if spelled(node.value) == "sys.modules":
                 self._visit_module_name(node.slice)
+            case ast.If(ast.Compare(key, [ast.In()], [table]), [ast.Raise()], []) | ast.Assert(
+                ast.Compare(key, [ast.NotIn()], [table])
+            ) if self.chains(table):
+                self._checked_for_duplicates.update(self.chains(table))
+                self.visit_all([key, *syntax.parts_of(node)[1:]])
             case ast.Import() | ast.ImportFrom():
                 modules = [f"/{alias.name}:" for alias in node.names] if isinstance(node, ast.Import) else []
                 self.uses.reads.update(extended(one, "__name__") for one in modules or dict(imported(node)).values())

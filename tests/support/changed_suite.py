@@ -86,6 +86,7 @@ CORNERS = {
             OPS, MODES = {}, {}
             def register(name):
                 def add(function):
+                    if name in OPS: raise KeyError(name)
                     OPS[name] = function
                     return function
                 return add
@@ -93,6 +94,15 @@ CORNERS = {
             def a(): return «1|2»
             @register("b")
             def b(): return 1
+            EXTRA = {}
+            def also(function):
+                assert function.__name__ not in EXTRA
+                EXTRA[function.__name__] = function
+                return function
+            @also
+            def c(): return 1
+            «|@also»
+            «|def d(): return 1»
             def scale(): return «1|2»
             SCALES = [scale() for _ in "ab"]
             SCALE = scale()
@@ -113,6 +123,8 @@ CORNERS = {
             def test_hit_made_by_name(): assert made.x == 1
             def test_not_replaced(): assert replaced.steady() == 1
             def test_hit_registered(): assert table.OPS["a"]() == 1
+            def test_called_directly(): assert table.c() == 1
+            def test_hit_counted(): assert len(table.EXTRA) == 1
             def test_registered(): assert table.OPS["b"]() == 1
             def test_hit_filled_elsewhere(): assert table.MODES["fast"] == 1
             def test_hit_computed_second(): assert table.SCALE == 1
