@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpurun.changes import maps
 from measure import GPURUN, Command, compare
 
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.Lt: ast.GtE, ast.Gt: ast.LtE, ast.Eq: ast.NotEq}
@@ -38,19 +39,23 @@ def reasons(report: dict) -> str:
     return "; ".join(f"{count} as {reason}" for reason, count in counts.most_common(2))
 
 
+def recorded_seconds(saved: str) -> float:
+    recordings = maps.load(Path(saved)).recordings if Path(saved).exists() else []
+    return sum(seconds for one in recordings for variant in one.variants for _, seconds in variant.cases.values())
+
+
 def commits(options: argparse.Namespace, given: list[str], saved: str) -> None:
     """Each commit is run against its parent's map, and saves the next. The share is of the parent's times."""
     history = git("log", "--first-parent", "--format=%h", f"-{options.count + 1}", options.until, "--", *options.files)
-    seconds, shares = dict[str, float](), []
+    command = given if given[0] == "where" else ["run", *given]
+    shares = []
     for commit in reversed(history):
         git("checkout", "--quiet", "--force", commit)
-        report = gpurun("run", *given, "--changed-since", saved, "--save-map", saved)
-        run, now = report["runs"][0], {case["id"]: case["duration"] or 0 for case in report["cases"]}
+        before = recorded_seconds(saved)
+        report = gpurun(*command, "--changed-since", saved, "--save-map", saved)
         if commit != history[-1]:
-            selected = sum(seconds.get(id, time) for id, time in now.items())
-            shares.append(selected / (selected + run.get("unaffected_seconds", 0)))
-            print(f"{commit} {shares[-1]:6.1%} {len(now):6,} cases  {reasons(report)}", flush=True)
-        seconds |= now
+            shares.append(max(0, 1 - report["runs"][0].get("unaffected_seconds", 0) / before))
+            print(f"{commit} {shares[-1]:6.1%} {len(report['cases']):6,} cases  {reasons(report)}", flush=True)
     print(f"median {statistics.median(shares):.1%}, mean {statistics.mean(shares):.1%}")
 
 

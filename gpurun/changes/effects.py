@@ -70,7 +70,7 @@ class Effects:
             found, handed = self._spaces.resolve(file, wrapper), self._spaces.resolve(file, chain).ends
             functions = [(home, ".".join([name, *rest])) for (home, name), rest in handed]
             bodies = (body for end, _ in found.ends for symbol in self._spaces.symbols(*end) for body in symbol.bodies)
-            foreign = [one for one in found.foreign if not words.TRANSPARENT.fullmatch(one)]
+            foreign = [one for one in found.foreign if not words.is_transparent(one)]
             if any(words.KERNEL.fullmatch(one) for one in foreign):
                 self.kernels.update(functions)
             elif foreign or any(body.applies_a_cache for body in bodies):

@@ -105,7 +105,7 @@ class Graph:
         for target in ((file, name), (file, "*")):
             yield from (("value", *one) for one in self.effects.at_import.get(target, ()))
             writers = (one for one in self.effects.in_calls.get(target, ()) if one in self._has_run)
-            yield from (("body" if is_a_test(one) else "stores", *one) for one in writers)
+            yield from (("stores", *one) for one in writers if not is_a_test(one))
 
     def _of_body(self, file: str, name: str) -> Iterator[Node]:
         yield from (("value", file, name), ("value", file, name.partition(".")[0]))
@@ -120,13 +120,17 @@ class Graph:
         yield "body", file, name
         for body in (body for symbol in self._spaces.symbols(file, name) for body in symbol.bodies):
             yield from (("calls", *callee) for callee in self.effects.callees(file, body.calls_before_writing))
-        yield from (widened(node, "calls") for node in self._beneath.get(("stores", file, name), ()))
+        yield from self._ran_beneath(("stores", file, name))
 
     def _of_calls(self, file: str, name: str) -> Iterator[Node]:
         yield "body", file, name
         for body in (body for symbol in self._spaces.symbols(file, name) for body in symbol.bodies):
             yield from (("calls", *callee) for callee in self.effects.callees(file, body.calls))
-        yield from (widened(node, "calls") for node in self._beneath.get(("calls", file, name), ()))
+        yield from self._ran_beneath(("calls", file, name))
+
+    def _ran_beneath(self, cause: Node) -> Iterator[Node]:
+        """Each function was noted only at its first call in a case, so what it calls may have been noted elsewhere."""
+        return (one if is_a_test(one[1:]) else widened(one, "calls") for one in self._beneath.get(cause, ()))
 
     def _of_all(self, file: str, name: str) -> Iterator[Node]:
         yield "calls", file, name

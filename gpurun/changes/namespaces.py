@@ -56,8 +56,6 @@ class Namespaces:
 
     def _resolve(self, file: str, chain: str) -> Resolution:
         self._follow(file, chain.removesuffix("()"), (), found := Resolution())
-        if not chain.startswith("/") and not (found.ends or found.modules or found.foreign):
-            found.foreign.add(f"builtins.{chain.removesuffix('()')}")
         return found
 
     def _follow(self, file: str, chain: str, rest: Parts, found: Resolution) -> None:

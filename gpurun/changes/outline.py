@@ -197,7 +197,7 @@ class _Outliner:
 def _makes_a_container(node: ast.AST) -> bool:
     value = getattr(node, "value", None)
     name = syntax.spelled(value.func) if isinstance(value, ast.Call) else type(value).__name__
-    return bool(re.search("dict|list|set$|deque|cache|counter", name or "", re.IGNORECASE))
+    return bool(re.search("(dict|dictionary|list|set|deque|cache|counter|comp)$", name or "", re.IGNORECASE))
 
 
 def _exports(node: ast.stmt, value: Uses) -> Iterator[tuple[str, str]]:

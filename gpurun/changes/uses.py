@@ -54,6 +54,7 @@ class UseFinder:
         self._owner, self._attributes = owner, set(attributes)
         self._scopes: list[_LocalScope] = []
         self._words: set[str] = set()
+        self._declared: set[str] = set()  # global or nonlocal
         self._checked_for_duplicates: set[str] = set()
         self._of_the_module: dict[str, list[ast.expr]] = {}
 
@@ -140,8 +141,11 @@ class UseFinder:
             self._note_stand_in(node.target, node.iter)
         elif isinstance(node, ast.Assign):
             self._note_stand_in(node.targets[0], node.value)
+        reads_docstrings = "__doc__" in self._words
         self.visit_all(syntax.parts_of(node))
-        if isinstance(node, ast.AugAssign):
+        if isinstance(node, ast.Assign) and "doc" in getattr(node.targets[0], "attr", "") and not reads_docstrings:
+            self._words.discard("__doc__")  # a decorator only passes it on
+        elif isinstance(node, ast.AugAssign):
             self.uses.reads.update(self._changed_through(node.target))
 
     def visit_head(self, node: Function) -> None:
@@ -150,6 +154,8 @@ class UseFinder:
         self.visit_all([node.args, node.returns])
 
     def visit_decorator(self, decorator: ast.expr, decorated: str) -> None:
+        if getattr(decorator, "attr", "") in ("setter", "deleter"):  # of a property, which is one symbol with it
+            return
         function = decorator.func if isinstance(decorator, ast.Call) else decorator
         chains, name = self.chains(function), (spelled(function) or "").rpartition(".")[2]
         self.uses.calls.update(chains)
@@ -166,6 +172,7 @@ class UseFinder:
         kinds = set(map(type, own))
         outer = {name for one in own if type(one) in (ast.Global, ast.Nonlocal) for name in vars(one)["names"]}
         names = set(names_bound(own)) - outer
+        self._declared |= outer
         scope = _LocalScope(names | given, names | {name for name in given if not _HOLDS_RESULTS.fullmatch(name)})
         for one in own if ast.Import in kinds or ast.ImportFrom in kinds else ():
             for name, chain in imported(one) if isinstance(one, (ast.Import, ast.ImportFrom)) else ():
@@ -264,7 +271,7 @@ class UseFinder:
         node = ast.Attribute(node, attribute, ast.Store()) if isinstance(attribute, str) else node
         said, scope = spelled(node) or "", self._scopes[-1] if self._scopes else None
         is_a_variable = isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
-        if not is_a_call and not (is_a_variable and self._scope_of(said)):
+        if not is_a_call and not (is_a_variable and said not in self._declared):
             is_a_rebinding = isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load)
             changed = [] if is_a_rebinding and said.rpartition(".")[0] == "self" else list(self._changed_through(node))
             self.uses.writes.update(changed)

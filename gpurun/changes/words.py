@@ -1,11 +1,10 @@
 """What the names of other people's functions say about them, since their source is not read."""
 
 import re
+import sys
 
-# They may be handed a function, and it still runs as Python at each call.
-TRANSPARENT = re.compile(
-    r"(builtins|abc|typing|typing_extensions|contextlib|dataclasses|collections|itertools|warnings|pytest|unittest|mock"
-    r"|parameterized|absl|hypothesis)\..*|functools\.(wraps|partial|partialmethod|singledispatch.*)"
+_TRANSPARENT = re.compile(
+    r"(typing_extensions|pytest|mock|parameterized|absl|hypothesis)\..*"
     r"|torch\.(no_grad|enable_grad|inference_mode|.*autocast|.*custom_[fb]wd|.*once_differentiable|library\..*"
     r"|compiler\.disable|_dynamo\.disable)"
 )
@@ -33,3 +32,9 @@ NATIVE_SOURCE = re.compile(
 HEADER = re.compile(r".*\.(h|hh|hpp|hxx|cuh|inc|inl)")
 # Native code reads these, out of Python's sight.
 NATIVE_DATA = re.compile(r".*\.(h5|hdf5|safetensors|gguf|onnx|engine|plan|arrow|parquet|tfrecord|cubin|fatbin|bin)")
+
+
+def is_transparent(dotted: str) -> bool:
+    """Whether a function that is handed to this one still runs as Python at each call."""
+    is_standard = dotted.partition(".")[0] in sys.stdlib_module_names
+    return bool(_TRANSPARENT.fullmatch(dotted) or (is_standard and not CACHE.fullmatch(dotted)))

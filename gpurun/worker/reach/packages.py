@@ -41,7 +41,9 @@ def survey(checkout: str, *entries: str) -> Installed:
             said = [distribution.version, *lines]
         checksums[distribution.name] = hashlib.sha256("\n".join(sorted(said)).encode()).hexdigest()[:16]
     present = {name for folder in loaded_modules.package_folders() for name in _importable(folder, packages_only=False)}
-    return Installed(present & own | (present - claimed), {**checksums, "Python": sys.version.partition(" ")[0]})
+    return Installed(
+        present & own | (present - claimed - sys.modules.keys()), {**checksums, "Python": sys.version.partition(" ")[0]}
+    )
 
 
 def _importable(folder: str, *, packages_only: bool) -> list[str]:
