@@ -36,6 +36,15 @@ def listing_driver(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def rocm(tmp_path_factory):
+    """The variables of a machine with four MI300X, over a stand-in for ROCm's runtime."""
+    headers = importlib.metadata.distribution("triton").locate_file("triton/backends/amd/include")
+    (folder := tmp_path_factory.mktemp("rocm") / "lib").mkdir()
+    compiled(folder, "fake_hsa.c", "libhsa-runtime64.so.1", f"-I{headers}")
+    return {"ROCM_PATH": str(folder.parent), "FAKE_AMD": ";".join(["AMD Instinct MI300X,gfx942,196592,196000"] * 4)}
+
+
+@pytest.fixture(scope="session")
 def server(nvml):
     with tempfile.TemporaryDirectory() as folder, warm.servers(folder, base_environment(nvml)) as address:
         yield address

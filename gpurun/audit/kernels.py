@@ -23,6 +23,7 @@ UNSEEN: dict[Unseen, str] = {
     "child": "a child process was running",
     "lost": "the process ended during the case",
     "no_cupti": "no CUPTI that works was found in the tests' packages or the CUDA toolkit",
+    "rocm": "ROCm has no CUPTI, so only Triton's can be seen there",
     "cupti_taken": "another tool was using CUPTI",
     "profiler": "a profiler had taken over CUPTI in that worker",
     "sanitizer": "the sanitizer needs CUPTI's place for itself",

@@ -7,7 +7,8 @@ from gpurun.worker.messages.results import Result
 
 _UNSUPPORTED = r"(?:unsupported|not (?:\w+ )?(?:supported|implemented|available)|(?:does|do)(?: not|n't) support"
 _UNSUPPORTED += r"|only (?:\w+ )?(?:support|available|runs|works)\w*|require[sd]?|needs?)"
-_ARCHITECTURE = r"(?:\bsm_?\d{2,3}|compute capabilit|architecture|\barch\b|hopper|blackwell|ampere|\bada\b)"
+_ARCHITECTURE = r"(?:\bsm_?\d{2,3}|compute capabilit|architecture|\barch\b|hopper|blackwell|ampere|\bada\b"
+_ARCHITECTURE += r"|\bgfx\w+|\brocm\b|\bhip\b|\bamd\b)"
 _TYPE = r"(?:\bd?type\b|\b(?:nv|mx)?(?:fp|bf|b?float_?)(?:4|8|16))"
 _GPUS = r"(?:gpus|devices|ranks)"
 
@@ -18,9 +19,10 @@ def _together(first: str, second: str) -> str:
 
 # Each cause, with the errors that show it. The first that fits is taken.
 _CAUSES = {
-    "there is no kernel image for this GPU": r"no kernel image|invalid device function|NO_BINARY_FOR_GPU",
-    "this GPU has too little memory": r"^\S*OutOf(?:MemoryError|Resources)|CUDA.{0,20}out of memory|RESOURCE_EXHAUSTED",
-    "there are too few GPUs": r"invalid device (?:ordinal|id)|Duplicate GPU detected|No CUDA GPUs are available"
+    "there is no kernel image for this GPU": r"no kernel image|invalid device function|NO_?BINARY_?FOR_?GPU",
+    "this GPU has too little memory": r"^\S*OutOf(?:MemoryError|Resources)|(?:CUDA|HIP).{0,20}out of memory"
+    r"|RESOURCE_EXHAUSTED",
+    "there are too few GPUs": r"invalid device (?:ordinal|id)|Duplicate GPU detected|No (?:CUDA|HIP) GPUs are available"
     rf"|no NVIDIA driver|not compiled with CUDA|(?:requires?|needs?|at least) \d+ (?:\w+ )?{_GPUS}|not enough {_GPUS}",
     "this architecture is not supported": _together(_UNSUPPORTED, _ARCHITECTURE),
     "this type is not supported": rf"not implemented for '\w+'|(?:unsupported|not supported).{{0,40}}{_TYPE}"

@@ -103,7 +103,7 @@ def paths(metavar: str, *, required: bool = True) -> Callable[[F], F]:
 
 
 def profiles(*, required: bool) -> Callable[[F], F]:
-    description = "A machine: sm_90, 8xH100, or a file from `gpurun gpus --json`. Repeat for several."
+    description = "A machine: sm_90, 8xH100, MI300X, or a file from `gpurun gpus --json`. Repeat for several."
     return for_machine("--as", "profiles", multiple=True, required=required, metavar="PROFILE", help=description)
 
 

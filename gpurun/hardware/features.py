@@ -28,6 +28,13 @@ _OPERANDS = r"""[\w.:]*(?:;|\s+[\[{]?\s*[$%]|\s+\w+,|\s*(?:\\n)?["']\s*$)"""  # 
 _TARGET = re.compile(r"sm_(\d+)([af])")  # code that is built for one, such as sm_90a, counts as a feature too
 
 
+PTX = "PTX"  # any instruction of it, which only NVIDIA's GPUs have
+_ANY_INSTRUCTION = (
+    r"\b(?:wgmma|tcgen05|cp\.async|mbarrier|ldmatrix|stmatrix|mma|griddepcontrol|fence)\.\w"
+    r"|\b[a-z][a-z0-9]*(?:\.[\w:]+)*\.(?:[bfsu]|bf|tf)(?:8|16|32|64)(?:x2)?\b"
+)
+
+
 def has(sm: int, feature: str) -> bool:
     if target := _TARGET.fullmatch(feature):
         own = int(target[1])
@@ -47,12 +54,16 @@ def first_with(feature: str) -> int:
 
 def lack_as_rule(feature: str) -> str:
     """The expression that is true on a GPU without it."""
+    if feature == PTX:
+        return "gpu.vendor == 'amd'"
     if feature in FEATURES:
         return f"not gpu.has({feature!r})"
     return f"gpu.sm not in {[sm for sm in TABULATED if has(sm, feature)]}"
 
 
-def withdrawn(sm: int) -> dict[str, str]:
+def withdrawn(sm: int, vendor: str) -> dict[str, str]:
     """The features that an older architecture has and this one lacks, each with a pattern for its use in PTX."""
+    if vendor == "amd":
+        return {PTX: f"(?:{_ANY_INSTRUCTION}){_OPERANDS}"}
     lacking = (feature for feature in _MNEMONICS if first_with(feature) < sm and not has(sm, feature))
     return {feature: _MNEMONICS[feature] + _OPERANDS for feature in lacking}

@@ -1,6 +1,6 @@
-"""The sizes that libraries ask a GPU for, from NVIDIA's data sheets and the CUDA programming guide."""
+"""The sizes that libraries ask a GPU for, from the makers' data sheets and programming guides."""
 
-from gpurun.hardware import products
+from gpurun.hardware import architectures, products
 from gpurun.hardware.machine import Gpu
 
 _KB, _MB = 2**10, 2**20
@@ -26,6 +26,9 @@ _GUESSES = {
     "multiprocessors": 128,
     "l2_cache": 50 * _MB,
     "shared_memory_per_block": 99 * _KB,
+    "shared_memory_to_opt_in_to": 99 * _KB,  # which torch for ROCm may lack
+    "shared_memory_by_default": 48 * _KB,
+    "registers": 65536,
     "shared_memory_per_multiprocessor": 100 * _KB,
     "threads_per_multiprocessor": 1536,
 }
@@ -35,12 +38,23 @@ _KEPT_BY_THE_DRIVER = 512  # MiB, where CUDA's own figure is not known. On the G
 
 def of(gpu: Gpu) -> tuple[dict[str, int], list[str]]:
     """Every figure, and the names of those that are only guesses. The GPU's name may be one."""
-    known = {"is_integrated": int(gpu.sm in _INTEGRATED)}
+    known = {"is_integrated": int(gpu.sm in _INTEGRATED), "warp_size": 64 if gpu.architecture.is_instinct else 32}
+    known["major"], known["minor"] = gpu.architecture.capability
+    if gpu.architecture in architectures.GFX:
+        known["is_integrated"] = int(gpu.architecture.capability == (11, 5))
+        known["shared_memory_per_block"] = known["shared_memory_by_default"] = (
+            160 if gpu.gfx == "gfx950" else 64
+        ) * _KB
+        known |= {"threads_per_multiprocessor": 2048} if gpu.architecture.is_instinct else {}
+    elif not gpu.gfx:
+        known |= {"shared_memory_by_default": 48 * _KB, "registers": 65536}
     if gpu.sm in _ARCHITECTURES:
         shared, known["threads_per_multiprocessor"] = _ARCHITECTURES[gpu.sm]
-        known["shared_memory_per_block"] = shared * _KB
+        known["shared_memory_per_block"] = known["shared_memory_to_opt_in_to"] = shared * _KB
         known["shared_memory_per_multiprocessor"] = (shared + (gpu.sm >= 80)) * _KB  # CUDA keeps 1 KB of each block
-    product = None if gpu.mig else products.named_in(gpu.name)
+    product, guesses = None if gpu.mig else products.named_in(gpu.name), dict(_GUESSES)
+    if gpu.gfx:
+        guesses["shared_memory_to_opt_in_to"] = known.get("shared_memory_per_block", 64 * _KB)
     if product:
         known |= {"multiprocessors": product.multiprocessors} if product.multiprocessors else {}
         known |= {"l2_cache": product.l2_mb * _MB} if product.l2_mb else {}
@@ -48,6 +62,9 @@ def of(gpu: Gpu) -> tuple[dict[str, int], list[str]]:
         mib, cuda_mib = int((gpu.memory_gb - 0.05) * 10**9 / _MB), None  # the least that rounds to it
         if product and product.mib and product.memory_gb == gpu.memory_gb:
             mib, cuda_mib = product.mib, product.cuda_mib
-        known |= {"nvml_memory": mib * _MB, "memory": (cuda_mib or mib - _KEPT_BY_THE_DRIVER) * _MB}
+        memory = {"nvml_memory": mib * _MB, "memory": (cuda_mib or mib - _KEPT_BY_THE_DRIVER) * _MB}
+        if gpu.gfx and gpu.uuid:  # ROCm's runtime has given torch's own figure
+            memory["memory"] = mib * _MB
+        (guesses if gpu.gfx and not (gpu.uuid or cuda_mib) else known).update(memory)  # that one is only nominal
     is_named = gpu.uuid or (product and product.device_name)
-    return _GUESSES | known, [name for name in _GUESSES if name not in known] + ["name"] * (not is_named)
+    return guesses | known, [name for name in _GUESSES if name not in known] + ["name"] * (not is_named)

@@ -1,5 +1,7 @@
 """A machine, as the tests will see it."""
 
+import re
+
 import msgspec
 
 from gpurun.base.words import counted
@@ -8,24 +10,30 @@ from gpurun.hardware.architectures import CPU, Architecture
 
 
 class Gpu(msgspec.Struct, frozen=True, omit_defaults=True):
-    index: int  # NVML's absolute number, never CUDA's ordinal
+    index: int  # NVML's absolute number, or that of ROCm's runtime, and never CUDA's ordinal
     uuid: str | None
     name: str
-    sm: int
+    sm: int  # 0 unless it is NVIDIA's
     memory_gb: float | None  # decimal; unknown is never zero
     mig: bool = False
     exclusive: bool = False  # it takes one process at a time
     known_as: str | None = None  # to CUDA, where that does not count GPUs as NVML does
+    gfx: str | None = None  # AMD's name for its architecture
+
+    @classmethod
+    def imagined(cls, index: int, name: str, architecture: Architecture, memory_gb: float | None = None) -> "Gpu":
+        gfx = architecture.name if architecture.vendor == "amd" else None
+        return cls(index, None, name, architecture.sm, memory_gb, gfx=gfx)
 
     @property
     def architecture(self) -> Architecture:
-        return Architecture.of(self.sm)
+        return Architecture.named(self.gfx) if self.gfx else Architecture.of(self.sm)
 
     @property
     def title(self) -> str:
         """One that a profile only names is called as in that profile."""
         product = None if self.uuid else products.named_in(self.name)
-        return f"NVIDIA {product.short_name}" if product else self.name
+        return product.title if product else self.name
 
     @property
     def selector(self) -> str:
@@ -51,7 +59,7 @@ class Machine(msgspec.Struct, frozen=True, rename={"label": "architecture"}):
     @property
     def product(self) -> str:
         """As in `H100`. A profile that names only an architecture has that."""
-        return self.gpus[0].title.removeprefix("NVIDIA ") if self.gpus else self.label
+        return re.sub("^(NVIDIA|AMD( Instinct)?) ", "", self.gpus[0].title) if self.gpus else self.label
 
     @property
     def title(self) -> str:

@@ -15,10 +15,10 @@ _SOLD_APART = ("B200", "H20")  # TensorRT-LLM's lists name each model of these
 class Product:
     name: str
     model: str  # as in PCIe. The usual one has none
-    sm: int
+    architecture: str
     size: int | None = None  # the GB in its name
     mib: int | None = None  # as NVML reports them; None if it shares the host's memory
-    cuda_mib: int | None = None  # as CUDA does, which is a little less
+    cuda_mib: int | None = None  # as torch does, which on NVIDIA is a little less
     multiprocessors: int | None = None
     l2_mb: int | None = None
     device_name: str = ""  # as the driver gives it, where that is known
@@ -34,6 +34,10 @@ class Product:
         """With its size only if that is not the usual one."""
         usual = next((one for one in PRODUCTS if (one.name, one.model) == (self.name, self.model)), self)
         return replace(self, is_sized=self.mib != usual.mib).label
+
+    @property
+    def title(self) -> str:
+        return f"{'AMD' if self.architecture.startswith('gfx') else 'NVIDIA'} {self.short_name}"
 
     @property
     def memory_gb(self) -> float | None:
@@ -62,9 +66,9 @@ def _read() -> tuple[Product, ...]:
     with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
         _, *rows = csv.reader(file)
     products = []
-    for name, model, sm, *numbers, device_name in rows:
+    for name, model, architecture, *numbers, device_name in rows:
         size, mib, cuda_mib, count, cache = (int(text) if text else None for text in numbers)
-        products.append(Product(name, model, int(sm), size, mib, cuda_mib, count, cache, device_name))
+        products.append(Product(name, model, architecture, size, mib, cuda_mib, count, cache, device_name))
     return tuple(products)
 
 
@@ -78,7 +82,7 @@ def named_in(text: str) -> Product | None:
     if len({row.name for row in rows}) != 1:
         return None
     if model := _model_in(text):
-        untabulated = Product(rows[0].name, model, rows[0].sm)
+        untabulated = Product(rows[0].name, model, rows[0].architecture)
         rows = [row for row in rows if row.model.lower() == model.lower()] or [untabulated]
     if not (given := _SIZE.search(text)):
         return rows[0]

@@ -35,10 +35,10 @@ class Profile:
             choices = listed(map(str, self.target.members))
             raise InputError(f"Profile {self.text!r} is several architectures. Name one of {choices}.")
         [architecture], product = self.target.members, self.target.product
-        name = product.device_name or f"NVIDIA {product.short_name}" if product else self.target.label
+        name = product.device_name or product.title if product else self.target.label
         memory = product.memory_gb if product else None
         return Machine.of(
-            *(Gpu(index, None, name, architecture.sm, memory) for index in range(self.count)), simulated=True
+            *(Gpu.imagined(index, name, architecture, memory) for index in range(self.count)), simulated=True
         )
 
     def is_met_by(self, machine: Machine, *, as_waived: bool = False) -> bool:

@@ -1,7 +1,7 @@
 """Finds an expression that is true on the machines where a guard skips, in the guard's own terms if it can."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from gpurun.audit.report import Guard
@@ -14,10 +14,25 @@ from gpurun.worker.messages.results import Facts
 
 def separate(guard: Guard, own: str | None, skipping: Sequence[Machine], running: Sequence[Machine]) -> str | None:
     """`own` is what the guard's source says of the GPU. None if nothing tells them apart."""
-    for text in chain([reworded(guard, own)] if own else [], _guesses(guard, skipping, running)):
+    texts: Iterable[str] = chain([reworded(guard, own)] if own else [], _guesses(guard, skipping, running))
+    if any(one.architecture.vendor == "amd" for one in (*skipping, *running)):
+        texts = _with_amd(own, texts, skipping)
+    for text in texts:
         if all(_holds(text, one) is True for one in skipping) and all(_holds(text, one) is False for one in running):
             return text
     return None
+
+
+def _with_amd(own: str | None, texts: Iterable[str], skipping: Sequence[Machine]) -> Iterator[str]:
+    """`gpu.sm` is 0 on AMD, where a guard on the capability may go either way. So AMD's part is said by itself."""
+    names = sorted({one.label for one in skipping if one.architecture.vendor == "amd"})
+    by_name = f"architecture == {names[0]!r}" if len(names) == 1 else f"architecture in {names}"
+    yield from [own] if own and "gpu.sm" not in own else []
+    yield from (f"gpu.vendor {sign} {vendor!r}" for sign in ("==", "!=") for vendor in ("amd", "nvidia"))
+    yield from [by_name] if names else []
+    for text in texts:
+        on_nvidia = f"gpu.vendor != 'amd' and {f'({text})' if ' or ' in text else text}"
+        yield from [text, on_nvidia, *([f"({on_nvidia}) or {by_name}"] if names else [])]
 
 
 def reworded(guard: Guard, own: str) -> str:
@@ -54,9 +69,9 @@ def _guesses(guard: Guard, skipping: Sequence[Machine], running: Sequence[Machin
         yield f"gpu.memory_gb < {min(one.gpus[0].memory_gb or 0 if one.gpus else 0 for one in running):g}"
     if running and re.search(r"count|world|gpus|devices", words):
         yield f"gpu.count < {min(len(one.gpus) for one in running)}"
-    if running:
-        yield f"gpu.sm < {min(one.architecture.sm for one in running)}"
-    yield f"gpu.sm in {sorted({one.architecture.sm for one in skipping})}"
+    if numbers := [one.architecture.sm for one in running if one.architecture.vendor != "amd"]:
+        yield f"gpu.sm < {min(numbers)}"
+    yield f"gpu.sm in {sorted({one.architecture.sm for one in skipping if one.architecture.vendor != 'amd'})}"
     yield f"gpu.name in {sorted({gpu.name for one in skipping for gpu in one.gpus[:1]})}"
 
 

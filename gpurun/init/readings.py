@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gpurun.init import vendor_terms
 from gpurun.init.terms import Term
 from gpurun.matrix import expression
 
@@ -71,6 +72,8 @@ class _ConditionReader:
 
     def condition(self, term: Term, truth: bool) -> _Said:
         """What holds when the term has that truth."""
+        if of_the_vendor := vendor_terms.said(term, truth):
+            return of_the_vendor
         match term.node:
             case ast.Constant(value=value):
                 return bool(value) == truth

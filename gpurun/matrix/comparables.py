@@ -11,8 +11,8 @@ _target = functools.cache(architectures.parse)
 
 
 class _Ordered(str):
-    def compare(self, other: object) -> int:
-        """Negative, zero or positive, as `self` is below, at or above `other`."""
+    def compare(self, other: object) -> float:
+        """Negative, zero or positive, as `self` is below, at or above `other`. Not a number if they have no order."""
         raise NotImplementedError
 
     def __eq__(self, other: object) -> bool:
@@ -37,13 +37,13 @@ class _Ordered(str):
 
 
 class ComparableArchitecture(_Ordered):
-    def compare(self, other: object) -> int:
-        own, target = Architecture.of(int(self.partition("_")[2] or 0)), _target(str(other))
-        return 0 if target.admits(own) else own.sm - target.members[0].sm
+    def compare(self, other: object) -> float:
+        own, target = Architecture.named(str.__str__(self)), _target(str(other))
+        return 0 if target.admits(own) else own.minus(target.members[0])
 
 
 class Version(_Ordered):
-    def compare(self, other: object) -> int:
+    def compare(self, other: object) -> float:
         # A local label such as +cu130 says how a release was built, not which release it is.
         mine, theirs = (Release(str(version).partition("+")[0]) for version in (self, other))
         return (mine > theirs) - (mine < theirs)

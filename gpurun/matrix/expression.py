@@ -22,7 +22,7 @@ FUNCTIONS = {
     "matches": (2, 2),
     "env": (1, 2),
 }
-ATTRIBUTES = {"test": ("name", "file", "id", "marks"), "gpu": ("sm", "name", "count", "memory_gb", "has")}
+ATTRIBUTES = {"test": ("name", "file", "id", "marks"), "gpu": ("vendor", "sm", "name", "count", "memory_gb", "has")}
 MACHINE_NAMES = frozenset({"gpu", "gpus", "architecture", "cuda", "driver"})
 BUILT_IN_NAMES = MACHINE_NAMES | {"test", "module"}
 CONSTANTS = {"true": True, "false": False}
@@ -226,5 +226,7 @@ def _check_literal(subject: ast.expr, literal: object) -> None:
                 Version(str(literal))
             except InvalidVersion:
                 raise ValueError(f"{literal!r} is not a version. Write it as in '12.8'.") from None
+        case ast.Attribute(value=ast.Name(id="gpu"), attr="vendor") if literal not in architectures.VENDOR_NAMES:
+            raise ValueError(f"gpu.vendor is 'nvidia', 'amd' or 'none', and never {literal!r}.")
         case ast.Attribute(value=ast.Name(id="gpu"), attr="sm") if not isinstance(literal, int):
             raise ValueError(f"gpu.sm is a whole number such as 90, and {literal!r} is not. Use architecture.")

@@ -98,7 +98,9 @@ class Scope:
             case ["architecture"]:
                 return ComparableArchitecture(machine.label)
             case ["cuda" | "driver"]:
-                return Version(_known(name, getattr(machine, name) if first else "0"))
+                return Version(_known(name, getattr(machine, name) if machine.architecture.sm else "0"))
+            case ["gpu", "vendor"]:
+                return machine.architecture.vendor
             case ["gpu", "sm"]:
                 return machine.architecture.sm
             case ["gpu", "count"]:

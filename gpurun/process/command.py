@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from gpurun.base.errors import IncompleteError
 from gpurun.hardware import features, figures, vendors
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix.expression import Expression
@@ -122,6 +123,11 @@ class WorkerCommand:
             job.settings.add(FindSwitches())
         if suite.records_launches and self.runs_for_real:
             job.settings.add(RecordLaunches(self._vendor.tracer))
+        if self.sanitizes(suite) and not self._vendor.sanitizes:
+            raise IncompleteError(
+                f"{suite.sanitize} needs compute-sanitizer, which cannot see {self.machine.title}."
+                " Run this machine with --sanitize off."
+            )
         if self.sanitizes(suite) and role == "worker":
             job.settings.add(Sanitize(sanitizer.command(suite.sanitize, self._python(suite), os.environ | variant.env)))
         return job
@@ -143,8 +149,7 @@ class WorkerCommand:
             machine=msgspec.to_builtins(machine),
             adapters=list(kind.variant.suite.adapters),
             figures=list(map(figures.of, machine.gpus)),
-            lacking=features.withdrawn(machine.architecture.sm) if without_rules else {},
-            triton_backend=self._vendor.triton_backend,
+            lacking=features.withdrawn(machine.architecture.sm, machine.architecture.vendor) if without_rules else {},
             returns_are_guards=without_rules,
             compiles="compile" in self._asked.mode.trials,
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gpurun.base import files
 from gpurun.base.errors import IncompleteError
-from gpurun.hardware import vendors, visibility
+from gpurun.hardware import rocm, vendors, visibility
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.plan.variants import Variant, usable
 from gpurun.process import cgroups
@@ -53,11 +53,11 @@ def environment(variant: Variant, machine: Machine, devices: Sequence[Gpu] | Non
             env = dict.fromkeys(_THREAD_VARIABLES, str(max(1, cores() // jobs))) | env
     mixed = len({gpu.name for gpu in machine.gpus}) > 1  # then we may have only estimated CUDA's own order
     vendor = vendors.of(machine)
-    unconfined = vendor.visibility_variable not in env and visibility.allocation(env)
+    unconfined = env.keys().isdisjoint(vendor.visibility_variables) and visibility.allocation(env)
     if devices is None and (mixed or unconfined):
         devices = machine.gpus
     if machine.simulated:
-        env |= {one.visibility_variable: "" for one in vendors.VENDORS.values()}
+        env |= {"CUDA_VISIBLE_DEVICES": ""} | ({rocm.OF_THE_RUNTIME: ""} if os.path.exists(rocm.DRIVER) else {})
     elif devices is not None:
-        env |= {vendor.visibility_variable: ",".join(gpu.selector for gpu in devices), **vendor.order_variables}
+        env |= vendor.showing(devices)
     return env

@@ -7,8 +7,9 @@ import socket
 from collections.abc import Mapping, Sequence
 
 from gpurun.base.errors import IncompleteError
-from gpurun.hardware.vendors import VENDORS
+from gpurun.hardware import rocm
 
+_VISIBILITY = (*rocm.OF_HIP, rocm.OF_THE_RUNTIME)  # among which is NVIDIA's
 _RANK_VARIABLES = ("RANK", "WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 # Left to themselves, launches that run at once would be bound to the same cores, or wait for each other.
 SIDE_BY_SIDE = {
@@ -46,7 +47,7 @@ def command(launcher: Sequence[str], gpus: int, python: str, env: Mapping[str, s
     program = words[0] if "/" in words[0] else shutil.which(words[0], path=beside)
     if not program:
         raise IncompleteError(f"The launcher {words[0]} is not on PATH or beside {python}.")
-    visible = [f"{name}={env[name]}" for vendor in VENDORS.values() if (name := vendor.visibility_variable) in env]
+    visible = [f"{name}={env[name]}" for name in _VISIBILITY if name in env]
     if "SLURM_JOB_ID" in env and visible and _leaves_devices_to_slurm(words, beside):
         words += ["env", *visible]
     return [program, *words[1:]]

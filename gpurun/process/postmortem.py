@@ -14,6 +14,7 @@ from gpurun.worker.messages.tagged import ByType
 _STACKS = re.compile(r"^.*Fatal Python error|^(?:Current thread|Thread) 0x|^Stack \(", re.MULTILINE)
 _MACHINERY = re.compile(rf'File "(.*/(_pytest|pluggy)/|<frozen|{re.escape(worker.__path__[0])})')
 _MOST_LAST_WORDS = 4000  # a launcher says what is wrong first, and then advises at length
+_FAULT_ON_ROCM = re.compile(r"Memory access fault|HW Exception|HSA_STATUS_ERROR\w*")
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 
 
@@ -40,6 +41,8 @@ def examine(process: WorkerProcess, rank: int, event: Ended | Overdue, timeout: 
     streams["compute-sanitizer"] = process.read("sanitizer", rank)
     output = "\n".join(f"--- {name} ---\n{text.strip()}" for name, text in streams.items() if text.strip())
     result.output = bounded(output) or None
+    if result.outcome == "crashed" and (fault := _FAULT_ON_ROCM.search(output)):
+        result.message = f"The GPU had a fault, for which ROCm ended the process: {fault[0]}."
     return result
 
 

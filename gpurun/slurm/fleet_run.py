@@ -97,9 +97,7 @@ def _report_of(job: SlurmJob, pipeline: Pipeline, interrupted: bool) -> Report:
 
 def _unstarted(job: SlurmJob, pipeline: Pipeline, *, collect: bool) -> Report:
     oldest = job.nodes.target.members[0]
-    machine = Machine.of(
-        *(Gpu(index, None, oldest.name, oldest.sm, None) for index in range(job.gpus) if oldest != CPU)
-    )
+    machine = Machine.of(*(Gpu.imagined(index, oldest.name, oldest) for index in range(job.gpus) if oldest != CPU))
     try:
         return pipeline.unstarted(vendors.survey() if collect else None, machine)
     except GpurunError:  # this host need not be able to collect

@@ -114,6 +114,21 @@ def test_each_gpu_gets_its_own_findings_and_bodies_go_on_past_their_checks(proje
     assert {f"DA:{relu},0", f"DA:{refused['line']},1"} <= set(project.lines("lines.info"))
 
 
+@pytest.mark.second_tier
+def test_a_warp_of_64_threads(project, compiled):
+    project.write(
+        "test_it.py",
+        """
+        import torch, triton, triton.language as tl
+        @triton.jit
+        def fill_kernel(x): tl.store(x + tl.arange(0, 16), 1.0)
+        def test_it(): fill_kernel[(1,)](torch.empty(16, device="cuda"), num_warps=32)
+    """,
+    )
+    [finding] = compiled("--as H100 --as MI300X --as 'RX 7900 XTX'").expect(4, ran=3).findings("does_not_fit")
+    assert "On MI300X: fill_kernel needs 2048 threads" in finding["message"]
+
+
 def test_nothing_is_concluded_after_a_made_up_value(project, compiled):
     project.write(
         "test_it.py",

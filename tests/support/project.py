@@ -40,6 +40,8 @@ VERDICTS = [
 ]
 INHERITED = (
     "CUDA_",
+    "HIP_",
+    "ROCR_",
     "PYTEST_",
     "GITHUB_",
     "VIRTUAL_ENV",

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support import changed_suite
 from support.needs import need_programs
 from support.project import REPOSITORY
 from support.suites import EVERY_OUTCOME, REORDER, REORDER_MATRIX
@@ -108,3 +109,11 @@ def test_an_environment_with_only_pytest_gives_the_same_results(project, tmp_pat
 def test_an_interpreter_without_pytest(project):
     call(sys.executable, "-m", "venv", "--without-pip", project.root / "bare")
     project.run("matrix.toml --python bare").refused("bare/bin/python", "pytest", exit=3)
+
+
+@pytest.mark.parametrize("python, release", [("python3.10", "7.4.*"), ("python3.14", "")])
+def test_selection_by_change_with_a_profile_function_and_with_monitoring(project, tmp_path_factory, python, release):
+    python, _ = need_programs(python, "cc")
+    other = environment(tmp_path_factory.mktemp("other"), python, f"pytest=={release}" if release else "pytest")
+    project.write("matrix.toml", 'tests = "."\nallow = [{}]')
+    changed_suite.check(project, changed_suite.CORNERS.values(), f"--python {other / 'python'}")

@@ -129,3 +129,21 @@ def test_ranks_that_disagree(project):
     project.matrix(f"launcher = {json.dumps(MPIRUN)}\ngpus = 2\ntimeout = 5")
     result = project.run(gpus="h100 h100").expect(1, ran=5)
     assert [c["outcome"] for c in result.cases()] == ["failed", "error", "timeout", "crashed", "passed"]
+
+
+def test_ranks_on_rocm_share_their_devices_and_what_any_of_them_reaches(project, rocm):
+    need_programs("mpirun")
+    project.write("ops.py", "def second(): return 1")
+    project.write(
+        "test_it.py",
+        """
+        import os, ops
+        def test_devices(): assert os.environ["HIP_VISIBLE_DEVICES"] == "1,2"
+        def test_one_rank(): assert os.environ["OMPI_COMM_WORLD_RANK"] == "0" or ops.second()
+    """,
+    )
+    project.matrix(f"gpus = 2\nlauncher = {json.dumps(MPIRUN)}")
+    machine = {"gpus": None, "env": rocm | {"HIP_VISIBLE_DEVICES": "1,2"}}
+    project.run("matrix.toml --save-map main.map", **machine).expect(0, ran=2)
+    project.write("ops.py", "def second(): return False")
+    assert project.run("matrix.toml --changed-since main.map", **machine).outcomes() == {"test_one_rank": "failed"}

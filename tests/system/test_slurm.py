@@ -159,3 +159,18 @@ def test_no_signal_reaches_sruns_ranks_before_the_time_limit(project, slurm):
     project.write("test_it.py", RANKS)
     suite = "gpus = 1\nenv.NAP = 17\nlauncher = ['srun', '--ntasks=1']"
     project.finish(submit(project, BOTH_GPUS, "time = '2m'", suite)).expect(0, ran=2)
+
+
+def test_rocm_nodes_save_one_map_and_select_by_it(project, slurm, rocm):
+    project.write(
+        "test_it.py",
+        "import os, pytest\n@pytest.mark.parametrize('n', range(4))\ndef test_it(n): assert os.environ['ROCR_VISIBLE_DEVICES']",
+    )
+    # As with Flags=amd_gpu_env in gres.conf.
+    project.matrix(
+        "[slurm]\nshards = 2\nsetup = 'unset CUDA_VISIBLE_DEVICES'\n[slurm.architectures]\ngfx942 = { constraint = 'sm90' }"
+    )
+    saved = project.run("matrix.toml --slurm --save-map main.map", gpus=None, env=rocm).expect(0, ran=4)
+    assert [machine["architecture"] for machine in saved.report["machines"]] == ["gfx942"]
+    project.write("test_it.py", project.read("test_it.py") + "\ndef test_new(): assert os")
+    project.run("matrix.toml --slurm --changed-since main.map", gpus=None, env=rocm).expect(0, ran=1, unselected=4)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from gpurun.hardware import profiles
 from gpurun.hardware.machine import Gpu, Machine
 from gpurun.matrix import expression
 from gpurun.plan.scope import LACKING, RuleFailure, Scope
@@ -40,6 +41,19 @@ def scope():
 )
 def test_true(text):
     assert scope().evaluate(expression.parse(text)) is True
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gpu.vendor == 'amd' and gpu.sm == 0 and not gpu.has('bf16_mma') and cuda < '11'",
+        "architecture == 'gfx942' and architecture == 'MI325X' and architecture in ('cdna3', 'sm_90')",
+        "architecture > 'gfx90a' and architecture < 'gfx950' and architecture != 'sm_90'",
+        "not (architecture >= 'sm_90' or architecture < 'sm_90' or architecture < 'gfx1100')",
+    ],
+)
+def test_true_on_amd(text):
+    assert Scope(profiles.named("MI300X").imagine(), FACTS).evaluate(expression.parse(text)) is True
 
 
 @pytest.mark.parametrize("text", ["absent > 1", "test.name == 'x'", "module.OTHER", "shape.x", "param('absent')"])

@@ -1,4 +1,4 @@
-"""The check for guards that take "or newer" on trust, where a newer GPU has lost an instruction."""
+"""The check for guards that take "or newer" on trust, where a newer GPU has lost an instruction or is AMD's."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,12 @@ def open_ended_guards(index: ReportIndex) -> Iterator[Cause]:
     for position in index.where(lambda case: case.instructions and case.verdict in RAN):
         case = report.cases[position]
         for use in case.instructions or ():
-            if (skipped := _kept_from_older(index, case, use.feature)) is not None:
+            skipped = (
+                _kept_from_nvidia(index, case)
+                if use.feature == features.PTX
+                else _kept_from_older(index, case, use.feature)
+            )
+            if skipped is not None:
                 found[id(index.guard_of[skipped]), use.feature][skipped].append(position)
                 break  # one cause for a case is enough to mend its guard
     for (_, feature), admitted in found.items():
@@ -46,12 +51,28 @@ def _kept_from_older(index: ReportIndex, case: Case, feature: str) -> int | None
     """
     cases, first = index.report.cases, features.first_with(feature)
     sm = [machine.architecture.sm for machine in index.report.machines]
-    by_age = sorted(index.on_each_machine(case.id), key=lambda n: sm[cases[n].machine])
+    by_age = _by_age(index, case)
     older = [n for n in by_age if sm[cases[n].machine] < first]
     able = [n for n in by_age if features.has(sm[cases[n].machine], feature)]
     kept_out = all(one.verdict == "skipped" and one.skip and one.skip.asks_device for one in index.at(older))
     is_newer = sm[case.machine] > first
     return older[-1] if older and kept_out and is_newer and not any(cases[n].skip for n in able) else None
+
+
+def _kept_from_nvidia(index: ReportIndex, case: Case) -> int | None:
+    """The same for a case on AMD, whose capability has passed for that of a newer NVIDIA GPU."""
+    cases, machines = index.report.cases, index.report.machines
+    capability = machines[case.machine].architecture.capability
+    by_age = [n for n in _by_age(index, case) if machines[cases[n].machine].gpus]
+    older = [n for n in by_age if machines[cases[n].machine].architecture.capability < capability]
+    kept_out = [n for n in older if cases[n].verdict == "skipped" and (skip := cases[n].skip) and skip.asks_device]
+    return kept_out[-1] if kept_out and kept_out == older[: len(kept_out)] else None
+
+
+def _by_age(index: ReportIndex, case: Case) -> list[int]:
+    """Its records, without those on AMD."""
+    on = {n: index.report.machines[index.report.cases[n].machine].architecture for n in index.on_each_machine(case.id)}
+    return sorted((n for n in on if on[n].vendor != "amd"), key=lambda n: on[n].sm)
 
 
 def _uses(case: Case, feature: str) -> list[Instruction]:

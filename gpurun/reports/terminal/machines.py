@@ -35,9 +35,11 @@ def show_gpus(screen: Screen, survey: Survey) -> None:
         memory = f"{gpu.memory_gb:g} GB" if gpu.memory_gb else "memory unknown"
         memory += f" ({survey.taken[gpu]:g} in use)" if gpu in survey.taken else ""
         screen.line(
-            (f"cuda:{ordinal} ", "bold"), f"{gpu.name}, {gpu.architecture}, {memory}, NVML index {gpu.index}", indent=2
+            (f"cuda:{ordinal} ", "bold"),
+            f"{gpu.name}, {gpu.architecture}, {memory}, {'ROCm' if gpu.gfx else 'NVML'} index {gpu.index}",
+            indent=2,
         )
         screen.line((gpu.uuid or "", "dim"), indent=9)
-    for word, wanted in (("Has", True), ("Lacks", False)) if machine.gpus else ():
+    for word, wanted in (("Has", True), ("Lacks", False)) if machine.architecture.sm else ():
         names = [name for name in features.FEATURES if features.has(machine.architecture.sm, name) == wanted]
         screen.prose(f"{word}: {', '.join(names) or 'none'}", indent=2)

@@ -12,7 +12,7 @@ from ..source import influences
 from ..source.influences import Influence
 
 # For what a profile does not say. Guards that read these get the answers of a recent machine.
-_CUDA, _DRIVER = "13.0", "580.0"
+_CUDA, _DRIVER, _HIP = "13.0", "580.0", "7.0.51831-a3e329ad8"
 _NEEDS_THE_DEVICE = Influence("unsimulated", "tries to use the device")
 
 
@@ -59,12 +59,18 @@ class SimulatedGpu:
     uuid: str
     major: int
     minor: int
+    gfx: str | None  # on AMD
     figures: Mapping[str, Any]  # its name is one
     guessed: list[str]  # those of the figures that the profile does not give
 
     @property
     def capability(self) -> tuple[int, int]:
         return self.major, self.minor
+
+    @property
+    def gcn_name(self) -> str:
+        """An Instinct's has the features that it usually runs with. On NVIDIA, torch gives the GPU's name here."""
+        return self.gfx + ":sramecc+:xnack-" * (self.major == 9) if self.gfx else str(self.figure("name"))
 
     def figure(self, name: str) -> Any:
         """A guess lets the library import. Only a guard that reads it is left undecided."""
@@ -87,14 +93,16 @@ class SimulatedMachine:
             SimulatedGpu(
                 ordinal,
                 gpu["uuid"] or f"GPU-{ordinal:08x}-0000-0000-0000-000000000000",
-                gpu["sm"] // 10,
-                gpu["sm"] % 10,
+                settings.figures[ordinal][0]["major"],
+                settings.figures[ordinal][0]["minor"],
+                gpu.get("gfx"),
                 {**settings.figures[ordinal][0], "name": gpu["name"]},
                 settings.figures[ordinal][1],
             )
             for ordinal, gpu in enumerate(machine["gpus"])
         ]
-        self.triton_backend, self.current = settings.triton_backend, 0
+        self.hip = _HIP if self.gpus and self.gpus[0].gfx else None  # its version, on AMD
+        self.current = 0
         self.in_case = False  # during a case's set-up or its body
         self.in_body = False
         self.has_triton = False  # the project has defined a kernel
@@ -105,6 +113,11 @@ class SimulatedMachine:
     def cuda_number(self) -> int:
         major, minor = map(int, self.cuda.split(".")[:2])
         return 1000 * major + 10 * minor
+
+    @property
+    def hip_number(self) -> int:
+        major, minor, patch = map(int, _HIP.partition("-")[0].split("."))
+        return 10**7 * major + 10**5 * minor + patch
 
     def gpu(self, ordinal: int | None = None) -> SimulatedGpu:
         ordinal = self.current if ordinal is None else ordinal

@@ -2,15 +2,17 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
+PROGRAMS = ("nvidia-smi",)
 _UNITS = {"memory.total": "MiB", "memory.free": "MiB", "memory.used": "MiB"}
 _ALIASES = {"gpu_name": "name", "gpu_uuid": "uuid", "compute_capability": "compute_cap"}
 
 
-def answer(arguments: Sequence[str], gpus: list[dict[str, Any]]) -> tuple[str, list[str]] | None:
+def answer(program: str, arguments: Sequence[str], gpus: list[dict[str, Any]]) -> tuple[str, list[str]] | None:
     """What it prints, and which of the GPUs' fields that shows. None for what only the real program knows."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("-L", "--list-gpus", action="store_true")
@@ -38,6 +40,6 @@ def answer(arguments: Sequence[str], gpus: list[dict[str, Any]]) -> tuple[str, l
 
 
 if __name__ == "__main__":
-    with open(f"{sys.argv[1]}.json") as file:
-        answered = answer(sys.argv[2:], json.load(file))
+    with open(f"{os.path.dirname(sys.argv[1])}/gpus.json") as file:
+        answered = answer(PROGRAMS[0], sys.argv[2:], json.load(file))
     print(answered[0]) if answered else sys.exit("This query is not simulated.")

@@ -19,6 +19,7 @@ from . import forking
 
 _QUERIES = ("is_available", "current_device", "get_device_capability", "get_device_name", "is_bf16_supported")
 _READ_AT_START = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING")
+_READ_BY_ROCM = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
 _Question = Callable[[], Any]
 _deferring = False
 _answers: dict[str, Any] = {}
@@ -31,6 +32,7 @@ def begin() -> None:
     _deferring = True
     imports.when_imported("torch.cuda", _patch)
     patching.wrap("triton.backends.nvidia.driver:CudaUtils.__init__", _patch_triton)
+    patching.wrap("triton.backends.amd.driver:HIPUtils.__init__", _patch_triton)
 
 
 def catch_up() -> None:
@@ -96,7 +98,7 @@ def _catching_up_first(change: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(change)
     def wrapper(name: bytes, *value: bytes) -> None:
-        if _deferring and _put_off and os.fsdecode(name) in _READ_AT_START:
+        if _deferring and _put_off and os.fsdecode(name) in _READ_AT_START + _READ_BY_ROCM:
             catch_up()
         change(name, *value)
 
@@ -117,7 +119,7 @@ class _Properties:
         def question(name: str) -> _Question:
             return lambda: getattr(self._real(), name)
 
-        usual = ("name", "major", "minor", "total_memory", "multi_processor_count")
+        usual = ("name", "major", "minor", "total_memory", "multi_processor_count", "gcnArchName")
         return _ask(f"{self._key}.{name}", question(name), {f"{self._key}.{n}": question(n) for n in usual})
 
     def __repr__(self) -> str:

@@ -20,6 +20,7 @@ Unseen = Literal[  # why some of a case's launches could not be seen
     "child",  # it had another process
     "lost",  # its own process ended
     "no_cupti",
+    "rocm",
     "cupti_taken",
     "profiler",
     "sanitizer",

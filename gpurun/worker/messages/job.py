@@ -100,7 +100,6 @@ class Simulate(Tagged):
     adapters: list[str]
     figures: list[tuple[dict[str, int], list[str]]]  # of each GPU, with the names of those that are guesses
     lacking: dict[str, str]  # features to look for in the code that a case reaches, each with its pattern
-    triton_backend: str
     returns_are_guards: bool
     compiles: bool  # dry runs are to follow
 

@@ -21,7 +21,7 @@ from .probe import Probe
 
 class LaunchProbe(Probe):
     def __init__(self, job: Job, tracer: str | None) -> None:
-        self.driver = DriverLaunches("sanitizer" if job.settings.find(Sanitize) else None if tracer else "no_cupti")
+        self.driver = DriverLaunches("sanitizer" if job.settings.find(Sanitize) else None if tracer else "rocm")
         self.triton = TritonLaunches()
         self._so_far = Launches()
         self._of_fixtures: dict[object, Launches] = {}  # that outlive a case, and count for each case that uses them

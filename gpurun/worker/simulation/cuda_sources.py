@@ -13,15 +13,16 @@ _SOURCE_NAME = re.compile(r"[\w./-]+\.(?:cu|cuh|ptx)\b")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _CONDITIONAL = re.compile(r"\s*#\s*(if|elif|else|endif)")
 _OR_NEWER = re.compile(r"defined\s*\(?__CUDA_ARCH__\)?|__CUDA_ARCH__\s*>=?\s*\d+")
-_ASKS = re.compile(r"ARCH|SM_?\d|ENABLE")
+_ASKS = re.compile(r"ARCH|SM_?\d|ENABLE|HIP|ROCM|NVCC|CUDACC")
 _DEFINITION = re.compile(r"__device__[^(;]*?(\w+)\s*\(")
 _TARGET = re.compile(r"(?:^|arch[= ]|code=|\.target )(?:sm|compute)_(\d{2,3})([af]?)\b(?![ ]\w)")
 _SPECIFIC_TARGET = re.compile(r"""(?:["'=]|arch |target )(?:sm|compute)_\d+[af]\b""")
 
 
 class InstructionFinder:
-    def __init__(self, lacking: Mapping[str, str]) -> None:
-        """`lacking` has a pattern for each feature that the profile lacks."""
+    def __init__(self, lacking: Mapping[str, str], *, is_newer: bool) -> None:
+        """`lacking` has a pattern for each feature that the profile lacks. AMD's are not newer than any of NVIDIA's."""
+        self._is_newer = is_newer
         self._patterns = {feature: re.compile(pattern, re.MULTILINE) for feature, pattern in lacking.items()}
         self._in_files: dict[str, list[tuple[Instruction, str | None]]] = {}
 
@@ -65,7 +66,9 @@ class InstructionFinder:
         for offset, line in enumerate(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")):
             if directive := _CONDITIONAL.match(line):
                 earlier = directive[1] != "if" and bool(conditionals) and conditionals.pop()[0]
-                asks, closed = (bool(_ASKS.search(words)) for words in (line, _OR_NEWER.sub("", line)))
+                asks, closed = (
+                    bool(_ASKS.search(words)) for words in (line, _OR_NEWER.sub("", line) if self._is_newer else line)
+                )
                 conditionals += [] if directive[1] == "endif" else [(earlier or asks, earlier or closed)]
             function = defined[1] if (defined := _DEFINITION.search(line)) else function
             for feature, pattern in () if any(closed for _, closed in conditionals) else self._patterns.items():

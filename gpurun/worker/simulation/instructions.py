@@ -21,7 +21,11 @@ from ..source.code import Callee
 from ..source.sites import UNKNOWN, Site
 from . import cuda_sources
 
-_ABOUT_ARCHITECTURE = re.compile(r"major|capabilit|\barch|_arch|\bcc\b|sm_?\d|hopper|blackwell|ampere", re.IGNORECASE)
+_ABOUT_ARCHITECTURE = re.compile(
+    r"major|capabilit|\barch|_arch|\bcc\b|sm_?\d|hopper|blackwell|ampere"
+    r"|(\b|_)(hip|rocm|amd|gfx\w*|nvidia)(\b|_)",
+    re.IGNORECASE,
+)
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _NOT_FOLLOWED = (*code.FRAMEWORKS, "transformers", "numpy", "scipy")
 _DEPTH = 25
@@ -33,7 +37,8 @@ _Sighting = Instruction | _Target
 
 class InstructionSearch:
     def __init__(self, gpu: SimulatedGpu, lacking: Mapping[str, str]) -> None:
-        self._sm, self._finder = 10 * gpu.major + gpu.minor, cuda_sources.InstructionFinder(lacking)
+        self._sm = 0 if gpu.gfx else 10 * gpu.major + gpu.minor
+        self._finder = cuda_sources.InstructionFinder(lacking, is_newer=not gpu.gfx)
         self._found: dict[object, list[_Sighting]] = {}
         self._in_every_branch = False
 
@@ -44,7 +49,7 @@ class InstructionSearch:
         sightings = [one for callee in callees for one in self._in_function(callee, arguments, 0)]
         found = [one for one in sightings if isinstance(one, Instruction)]
         named = [one for one in sightings if not isinstance(one, Instruction)]
-        if not any(self._can_run(sm, suffix) for sm, suffix, _, _ in named):
+        if self._sm and not any(self._can_run(sm, suffix) for sm, suffix, _, _ in named):
             found += [Instruction(f"sm_{sm}{suffix}", file, line) for sm, suffix, file, line in named if suffix]
         return list({one.feature: one for one in reversed(found)}.values())
 

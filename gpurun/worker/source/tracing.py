@@ -29,13 +29,18 @@ _CANNOT_FAIL_FOR_THE_HOST = frozenset(
     | {"loads", *dir(str), *dir(list), *dir(dict)}
 )
 _VERSIONS = ("__version__", "version_info")
-_HOST_FACTS = ("CUDA_HOME", "sys.modules", *(() if sys.platform == "linux" else ("sys.platform", "platform.system")))
+_HOST_FACTS = (
+    "CUDA_HOME",
+    "ROCM_HOME",
+    "sys.modules",
+    *(() if sys.platform == "linux" else ("sys.platform", "platform.system")),
+)
 _OTHERS = "xpu|mps|npu|hpu|mtia|mlu|musa|sdaa|hip"
 _OTHER_BACK_END = re.compile(rf"\.({_OTHERS})\b|\bis_(torch_)?({_OTHERS}|xla|tpu|neuron)_available$")
 _ASKS_TORCH = re.compile(r"torch\.(backends|_C|distributed\.is_|cuda\.(is_|has_|can_|nccl))")
 _DEVICE_WORDS = re.compile(r"cuda|cudnn|nccl|nvml|backend|device|driver|available|supported", re.IGNORECASE)
-_DEVICE_ONLY = ("cupy", "cupy_backends", "cuda", "pynvml")
-_UNSIMULATED = re.compile("CUDA_VISIBLE_DEVICES|/dev/nvidia|/proc/driver/nvidia")
+_DEVICE_ONLY = ("cupy", "cupy_backends", "cuda", "pynvml", "amdsmi")
+_UNSIMULATED = re.compile("(CUDA|HIP|ROCR)_VISIBLE_DEVICES|/dev/kfd|/dev/nvidia|/proc/driver/nvidia")
 _OF_THE_ENVIRONMENT = re.compile(r"\b(environ|getenv)(\.(get|pop|setdefault))?$")
 _OF_THE_OPTIONS = re.compile(r"(\.(getoption|getini)|config\.(getvalue|option)|\bargv)$")
 _HARMLESS = ("builtins", "numpy", "math", "_operator", "itertools", "_functools", "posix", "time", "")

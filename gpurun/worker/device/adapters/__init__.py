@@ -20,15 +20,18 @@ ADAPTERS = {
     "numba.cuda": numba.adapt,
     "triton": triton.adapt,
 }
+_ONLY_FOR_NVIDIA = ("pynvml", "numba.cuda")
 
 
 def install(machine: SimulatedMachine) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
-    if machine.gpus:  # without one, the libraries' own answers are right
-        for name, adapt in ADAPTERS.items():
+    for name, adapt in ADAPTERS.items() if machine.gpus else ():  # without one, the libraries' own answers are right
+        if not (machine.hip and name in _ONLY_FOR_NVIDIA):
             imports.when_imported(name, functools.partial(adapt, machine=machine))
-    else:
+    if machine.hip or not machine.gpus:
         imports.when_imported("pynvml", pynvml.hide)
+    if machine.hip:
+        os.environ.setdefault("PYTORCH_TEST_WITH_ROCM", "1")  # as PyTorch's own guards need it
 
 
 def install_the_projects(names: list[str], machine: dict[str, Any]) -> None:

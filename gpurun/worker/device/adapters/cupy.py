@@ -11,11 +11,13 @@ _FIGURES = {
     "sharedMemPerMultiprocessor": "shared_memory_per_multiprocessor",
     "l2CacheSize": "l2_cache",
     "integrated": "is_integrated",
+    "warpSize": "warp_size",
 }
 _ATTRIBUTES = {
     "MultiProcessorCount": "multiprocessors",
     "MaxSharedMemoryPerBlockOptin": "shared_memory_per_block",
     "Integrated": "is_integrated",
+    "WarpSize": "warp_size",
 }
 
 
@@ -30,7 +32,7 @@ def adapt(cupy: Any, machine: SimulatedMachine) -> None:
                 id=gpu.ordinal,
                 compute_capability=f"{gpu.major}{gpu.minor}",
                 mem_info=OnReading(memory, gpu.ordinal),
-                attributes=GpuProperties(gpu.later(**_ATTRIBUTES), WarpSize=32),
+                attributes=GpuProperties(gpu.later(**_ATTRIBUTES)),
                 synchronize=lambda: None,
             )
 
@@ -51,8 +53,10 @@ def adapt(cupy: Any, machine: SimulatedMachine) -> None:
     def properties(device: int) -> GpuProperties:
         gpu = machine.gpu(device)
         name = OnReading(lambda: gpu.figure("name").encode())
-        return GpuProperties(gpu.later(**_FIGURES), name=name, major=gpu.major, minor=gpu.minor, warpSize=32)
+        return GpuProperties(gpu.later(**_FIGURES), name=name, major=gpu.major, minor=gpu.minor)
 
+    cupy.cuda.runtime.is_hip = bool(machine.hip)
+    version = machine.hip_number if machine.hip else machine.cuda_number
     for owner in (cupy, cupy.cuda):
         answer(owner, is_available=lambda: True)
     cupy.cuda.Device = cupy.cuda.device.Device = CupyDevice
@@ -66,6 +70,6 @@ def adapt(cupy: Any, machine: SimulatedMachine) -> None:
         setDevice=lambda device: CupyDevice(device).use() and None,
         memGetInfo=memory,
         deviceGetAttribute=use_device,
-        driverGetVersion=lambda: machine.cuda_number,
-        runtimeGetVersion=lambda: machine.cuda_number,
+        driverGetVersion=lambda: version,
+        runtimeGetVersion=lambda: version,
     )

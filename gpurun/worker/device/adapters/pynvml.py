@@ -50,4 +50,4 @@ def hide(pynvml: Any) -> None:
     def no_library(flags: int = 0) -> NoReturn:
         raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
 
-    pynvml.nvmlInit = pynvml.nvmlInitWithFlags = no_library
+    answer(pynvml, nvmlInit=no_library, nvmlInitWithFlags=no_library)

@@ -1,4 +1,4 @@
-"""torch.cuda, on a CPU build and on a CUDA build. Tensors that are made on the device go to `meta`."""
+"""torch.cuda, as on CUDA or on ROCm, whichever build is here. Tensors that are made on the device go to `meta`."""
 
 import sys
 from collections.abc import Callable
@@ -7,27 +7,28 @@ from typing import Any
 from ...source import influences
 from ...source.influences import Influence
 from .. import host, unbuilt
-from ..machine import GpuProperties, Placeholder, SimulatedGpu, SimulatedMachine, answer, use_device
+from ..machine import GpuProperties, OnReading, Placeholder, SimulatedGpu, SimulatedMachine, answer, use_device
 
 _FIGURES = {
     "name": "name",
-    "gcnArchName": "name",
+    "warp_size": "warp_size",
+    "regs_per_multiprocessor": "registers",
+    "shared_memory_per_block": "shared_memory_by_default",
     "is_integrated": "is_integrated",
     "total_memory": "memory",
     "multi_processor_count": "multiprocessors",
-    "shared_memory_per_block_optin": "shared_memory_per_block",
+    "shared_memory_per_block_optin": "shared_memory_to_opt_in_to",
     "shared_memory_per_multiprocessor": "shared_memory_per_multiprocessor",
     "max_threads_per_multi_processor": "threads_per_multiprocessor",
     "L2_cache_size": "l2_cache",
 }
-_ON_EVERY_GPU = {"warp_size": 32, "shared_memory_per_block": 49152, "max_threads_per_block": 1024}
-_ON_EVERY_GPU |= {"regs_per_multiprocessor": 65536, "is_multi_gpu_board": 0}
-_CUDNN = 91900  # for a CPU build, which has none
+_ON_EVERY_GPU = {"max_threads_per_block": 1024, "is_multi_gpu_board": 0}
+_CUDNN, _MIOPEN = 91900, 3005000  # for a CPU build, which has neither
 
 
 def adapt(torch: Any, machine: SimulatedMachine) -> None:
     _answer_device_queries(torch, machine)
-    _answer_as_a_cuda_build(torch, machine)
+    _answer_as_a_gpu_build(torch, machine)
     _hide_other_back_ends(torch)
     _hand_out_placeholders(torch, machine)
     _redirect_tensors(torch, machine)
@@ -36,22 +37,24 @@ def adapt(torch: Any, machine: SimulatedMachine) -> None:
 
 
 def _answer_device_queries(torch: Any, machine: SimulatedMachine) -> None:
+    is_for_rocm = bool(torch.version.hip)
+
     def gpu(device: Any = None) -> SimulatedGpu:
         device = torch.device(device) if isinstance(device, str) else device
         return machine.gpu(getattr(device, "index", device))
 
     def properties(device: Any = None) -> GpuProperties:
         one = gpu(device)
-        uuid = one.uuid.removeprefix("GPU-")
-        return GpuProperties(one.later(**_FIGURES), major=one.major, minor=one.minor, uuid=uuid, **_ON_EVERY_GPU)
+        own = {"uuid": one.uuid.removeprefix("GPU-"), "gcnArchName": OnReading(lambda: one.gcn_name)}
+        return GpuProperties(one.later(**_FIGURES), major=one.major, minor=one.minor, **own, **_ON_EVERY_GPU)
 
     def architectures() -> list[str]:
         """Those that torch was built for, whatever the GPU."""
-        if built_for := vars(vars(torch)["_C"]).get("_cuda_getArchFlags"):
+        if (built_for := vars(vars(torch)["_C"]).get("_cuda_getArchFlags")) and is_for_rocm == bool(machine.hip):
             influences.note(Influence("version", "reads the architectures of this host's torch"))
             return str(built_for()).split()
-        influences.note(Influence("unsimulated", "reads the architectures of torch's CUDA build, which is not here"))
-        return [f"sm_{gpu().major}{gpu().minor}"]
+        influences.note(Influence("unsimulated", "reads the architectures of a build of torch that is not here"))
+        return [gpu().gfx or f"sm_{gpu().major}{gpu().minor}"]
 
     def module(device: Any = None) -> Any:
         return torch.cuda if device is None else getattr(torch, torch.device(device).type)
@@ -73,7 +76,7 @@ def _answer_device_queries(torch: Any, machine: SimulatedMachine) -> None:
         get_device_properties=properties,
         get_arch_list=architectures,
         is_bf16_supported=lambda including_emulation=True: including_emulation or gpu().major >= 8,
-        is_tf32_supported=lambda: gpu().major >= 8,
+        is_tf32_supported=lambda: gpu().capability in ((9, 4), (9, 5)) if machine.hip else gpu().major >= 8,
         is_current_stream_capturing=lambda: False,
         mem_get_info=lambda device=None: (gpu(device).figure("memory"),) * 2,
     )
@@ -94,7 +97,7 @@ def _answer_device_queries(torch: Any, machine: SimulatedMachine) -> None:
         vars(torch.accelerator).update(synchronize=lambda *_: None, set_device_index=lambda n: set_device(n))
 
 
-def _answer_as_a_cuda_build(torch: Any, machine: SimulatedMachine) -> None:
+def _answer_as_a_gpu_build(torch: Any, machine: SimulatedMachine) -> None:
     """torch itself is told the truth, or it would go on to import what a CPU build lacks."""
     is_built, core = torch.backends.cuda.is_built(), vars(torch)["_C"]
 
@@ -104,13 +107,14 @@ def _answer_as_a_cuda_build(torch: Any, machine: SimulatedMachine) -> None:
 
     for_others(torch.backends.cudnn, "is_available", True)
     for_others(torch.backends.cudnn, "is_acceptable", True)
-    for_others(torch.backends.cudnn, "version", _CUDNN)
+    for_others(torch.backends.cudnn, "version", _MIOPEN if machine.hip else _CUDNN)
     for_others(torch.backends.cuda, "is_flash_attention_available", True)
     for_others(torch.distributed, "is_nccl_available", True)
     activities = {torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA}
     for_others(torch.profiler, "supported_activities", activities)
     answer(torch.backends.cuda, is_built=lambda: True)
-    torch.version.cuda = torch.version.cuda or machine.cuda
+    torch.version.cuda, torch.version.hip = None if machine.hip else torch.version.cuda or machine.cuda, machine.hip
+    torch.version.rocm = machine.hip and ".".join([*machine.hip.split(".")[:2], "0"])
     torch.cuda.has_magma = torch.cuda.has_magma or not is_built
 
     def only_in_a_cuda_build(name: str) -> Callable[..., Any]:
@@ -127,12 +131,11 @@ def _is_torch(frame: Any) -> bool:
 
 
 def _hide_other_back_ends(torch: Any) -> None:
-    """The profile is an NVIDIA GPU, whatever this host and this build have."""
+    """The profile has no other kind of device, whatever this host and this build have."""
     for back_end in (*map(vars(torch).get, ("xpu", "mps", "mtia", "npu", "hpu")), torch.backends.mps):
         if back_end is not None:
             answer(back_end, is_available=lambda: False, device_count=lambda: 0)
             back_end.manual_seed_all = lambda seed: None  # it would save a whole traceback, for later
-    torch.version.hip = None
 
 
 def _hand_out_placeholders(torch: Any, machine: SimulatedMachine) -> None:

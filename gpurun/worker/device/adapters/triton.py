@@ -13,13 +13,19 @@ from ...source import code
 from ..machine import Answers, GpuProperties, SimulatedMachine, answer, use_device
 
 _FIGURES = {"max_shared_mem": "shared_memory_per_block", "multiprocessor_count": "multiprocessors"}
+_FIGURES |= {"warpSize": "warp_size", "max_num_regs": "registers"}
 _OLDEST = (3, 3)
 
 
 def adapt(triton: Any, machine: SimulatedMachine) -> None:
     def target() -> Any:
         gpu = machine.gpu()
-        return triton.backends.compiler.GPUTarget(machine.triton_backend, 10 * gpu.major + gpu.minor, 32)
+        backend = ("hip", gpu.gfx) if gpu.gfx else ("cuda", 10 * gpu.major + gpu.minor)
+        return triton.backends.compiler.GPUTarget(*backend, gpu.figure("warp_size"))
+
+    def properties(ordinal: int) -> GpuProperties:
+        gpu = machine.gpu(ordinal)
+        return GpuProperties(gpu.later(**_FIGURES), **{"arch": gpu.gcn_name} if gpu.gfx else {})
 
     driver = Answers(utils=Answers(), get_benchmarker=lambda: use_device, is_active=lambda: True)
     vars(driver).update(get_current_stream=lambda device=None: 0 if machine.compiles else use_device())
@@ -31,12 +37,7 @@ def adapt(triton: Any, machine: SimulatedMachine) -> None:
         get_active_torch_device=lambda: importlib.import_module("torch").device("cuda", machine.current),
         get_device_interface=lambda: importlib.import_module("torch").cuda,
     )
-    answer(
-        driver.utils,
-        get_device_properties=lambda n: GpuProperties(
-            machine.gpu(n).later(**_FIGURES), warpSize=32, max_num_regs=65536
-        ),
-    )
+    answer(driver.utils, get_device_properties=properties)
     triton.runtime.driver.set_active(driver)
 
     def define(real: Any, kernel: Any, function: Any, /, *args: Any, **kwargs: Any) -> None:
