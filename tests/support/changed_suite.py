@@ -127,6 +127,7 @@ CORNERS = {
             def test_hit_counted(): assert len(table.EXTRA) == 1
             def test_registered(): assert table.OPS["b"]() == 1
             def test_hit_filled_elsewhere(): assert table.MODES["fast"] == 1
+            def test_hit_computed_in_a_loop(): assert table.SCALES == [1, 1]
             def test_hit_computed_second(): assert table.SCALE == 1
         """,
     },

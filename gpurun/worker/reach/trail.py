@@ -102,8 +102,7 @@ def _ends_the_trail(path: str) -> bool:
 
 
 def _is_an_import(frame: FrameType) -> bool:
-    names = frame.f_globals
-    return frame.f_code.co_name == "<module>" and frame.f_locals is names and "main__" not in str(names.get("__name__"))
+    return frame.f_code.co_name == "<module>" and "main__" not in str(frame.f_globals.get("__name__"))
 
 
 def _is_by_statement(frame: FrameType) -> bool:
