@@ -1,5 +1,6 @@
 """What came of a plan: all that a run hands to its trials and to the audit."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class Observations:
     halted: bool = False  # by --maxfail
     resumed: int = 0
     workers: int = 0
+    started: float = field(default_factory=time.time)
     duration: float = 0.0
     _inventories: dict[Path, Inventory] = field(default_factory=dict)
 

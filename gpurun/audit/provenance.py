@@ -24,7 +24,7 @@ _MOST_SUMMARIES = 100
 def describe_run(seen: Observations, guards: Sequence[Guard]) -> Run:
     asked, plan, selection = seen.asked, seen.plan, seen.asked.selection
     filters = {"-k": selection.keyword, "-m": selection.markexpr, "--": shlex.join(selection.pytest_args)}
-    started = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(seconds=seen.duration)
+    started = datetime.datetime.fromtimestamp(seen.started, datetime.timezone.utc)
     return Run(
         id=uuid.uuid4().hex,
         command=asked.command,

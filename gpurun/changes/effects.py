@@ -40,9 +40,11 @@ class Effects:
         """A module's name `*` stands for any of its names."""
         for chain in (*uses.writes, *uses.acts, *uses.lends):
             found, is_a_call = self._spaces.resolve(file, chain), chain.endswith("()")
-            yield from (end for end, rest in found.ends if rest or not is_a_call)
+            ends = (end for end, rest in found.ends if rest or not is_a_call)
+            is_a_guess = is_a_call and chain not in uses.acts  # and what a class's method changes is known
+            yield from (end for end in ends if not (is_a_guess and any(s.methods for s in self._spaces.symbols(*end))))
             yield from ((module, "*") for module in found.modules)
-            if found.foreign and chain not in uses.lends:
+            if found.foreign and (chain in uses.writes or chain in uses.acts):
                 yield PROCESS
             if not (is_a_call or found.ends or found.modules):  # a name that it makes
                 yield from (name for name in found.passed if name[1] == chain.rpartition(".")[2])

@@ -5,7 +5,7 @@ from typing import Literal
 
 from gpurun.changes.effects import PROCESS, Effects, is_a_test
 from gpurun.changes.namespaces import Name, Namespaces, Resolution
-from gpurun.changes.outline import EXPORTS, FOR_THE_MODULE, MAIN, UNNAMED
+from gpurun.changes.outline import FOR_THE_MODULE, MAIN
 from gpurun.changes.uses import Uses
 
 NodeKind = Literal[
@@ -53,6 +53,8 @@ class Graph:
             self.effects.hide(function, "compiler")
         self._writers = {one for functions in self.effects.in_calls.values() for one in functions}
         self._keeping = {(f, name) for f, name, one in spaces.everything() if any(b.keeps_results for b in one.bodies)}
+        self._of_symbols = {"making": self._of_making, "value": self._of_value, "body": self._of_body}
+        self._of_symbols |= {"stores": self._of_stores, "calls": self._of_calls, "all": self._of_all}
 
     def has_use_for(self, cause: Node) -> bool:
         """What ran beneath most functions matters only to the cases that ran it, and is in their sets."""
@@ -65,8 +67,8 @@ class Graph:
 
     def needs(self, node: Node) -> Iterator[Node]:
         kind, file, name = node
-        if kind in ("making", "value", "body", "stores", "calls", "all"):
-            yield from getattr(self, f"_of_{kind}")(file, name)
+        if of_a_symbol := self._of_symbols.get(kind):
+            yield from of_a_symbol(file, name)
         elif kind == "module":
             yield from self._of_module(file)
         elif kind == "names":
@@ -149,9 +151,8 @@ class Graph:
                 if uses.lists_names:
                     yield "new names", module, ""
         for found in (self._spaces.resolve(file, chain) for chain in (*uses.writes, *uses.acts)):
-            is_a_function = any(
-                one.bodies for end, rest in found.ends if not rest for one in self._spaces.symbols(*end)
-            )
+            symbols = (one for end, rest in found.ends if not rest for one in self._spaces.symbols(*end))
+            is_a_function = any(one.bodies for one in symbols)  # whose cache may keep it from being entered
             yield from (("value" if is_a_function else "binding", *name) for name in found.passed)
         yield from (("topic", "", topic) for topic in uses.topics)
 
@@ -174,17 +175,14 @@ class Graph:
         """Those that the older version has."""
         yield "module", file, ""
         for outline in self._spaces.outlines.get(file, ())[:1]:
-            names = (name for name in outline.symbols if not name.startswith((UNNAMED, EXPORTS, "__all__")))
-            for found in (
-                self._spaces.resolve(file, name) for name in names if name.isidentifier() or name in outline.stars
-            ):
+            names = [name for name in outline.symbols if name.isidentifier() and name != "__all__"]
+            for found in (self._spaces.resolve(file, name) for name in (*names, *outline.stars)):
                 yield from self._on_the_way(found)
                 yield from (("names", module, "") for module in found.modules)
             if "__getattr__" in outline.symbols:
                 yield "calls", file, "__getattr__"
-        yield from (
-            ("names", one, "") for one in self._spaces.submodules(file) if self._spaces.outlines[one][0].symbols
-        )
+        older = (one for one in self._spaces.submodules(file) if self._spaces.outlines[one][0].symbols)
+        yield from (("names", one, "") for one in older)
 
     def _of_topic(self, topic: str) -> Iterator[Node]:
         files = self._spaces.outlines

@@ -23,7 +23,7 @@ class Uses(msgspec.Struct, omit_defaults=True, gc=False):
     calls: set[str] = set()
     writes: set[str] = set()  # it assigns to these, or to a part of them
     acts: set[str] = set()  # calls that change what they belong to
-    lends: set[str] = set()  # arguments and decorators, which count as changed if they are the project's
+    lends: set[str] = set()  # arguments and the owners of other calls: changed, if they are the project's
     wraps: set[tuple[str, str]] = set()  # a decorator or a function, and what it is handed
     topics: set[Topic] = set()
     lists_names: bool = False
@@ -242,6 +242,7 @@ class UseFinder:
             wrappers = callees or self.chains(getattr(node.func, "func", node.func))
             self.uses.wraps.update((wrapper, chain) for wrapper in wrappers for chain in handed if not is_alone)
             self.uses.lends.update(chain for one in arguments for chain in self.chains(one) if is_alone)
+            self.uses.lends.update(f"{one}()" for one in callees if "." in one and not words.ONLY_READS.fullmatch(name))
         has_effect = words.CHANGES.fullmatch(name) if self._scopes else not words.WITHOUT_EFFECT.fullmatch(name)
         if acts := bool(words.REGISTERS.fullmatch(name) or (is_alone and has_effect and said != "setattr")):
             self.uses.acts.update(f"{chain}()" for chain in callees)

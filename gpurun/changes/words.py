@@ -19,6 +19,10 @@ CHANGES = re.compile(
     r"_?(add|append|appendleft|extend|insert|update|pop|popitem|remove|discard|clear|put|store|sort|reverse|move_to_end"
     r"|(set|use|enable|disable|patch|init|load|define)(_\w+)?|\w*seed\w*|\w*[cC]onfig\w*|filterwarnings|simplefilter)"
 )
+# At the level of a module, any other method of an object of the project's may change it.
+ONLY_READS = re.compile(
+    r"get|items|keys|values|copy|index|count|format|join|r?split|replace|(starts|ends)with|is_\w+|to\w*"
+)
 REGISTERS = re.compile(r"_?(\w*register\w*|impl|setdefault|load_library)")
 # With these, code may notice a name that a module has gained.
 LISTS_NAMES = frozenset({"dir", "vars", "getmembers", "hasattr", "__dict__", "__all__"})

@@ -11,7 +11,7 @@ from gpurun.attempts.attempt import own
 from gpurun.attempts.observations import Observations
 from gpurun.attempts.tasks import Task, first_task, retry_owed
 from gpurun.base.words import counted, listed
-from gpurun.changes import recording
+from gpurun.changes import events
 from gpurun.hardware.machine import Survey
 from gpurun.plan.invocation import Invocation
 from gpurun.plan.model import Plan
@@ -60,7 +60,7 @@ class Supervisor:
                 seen.plan = self.make_plan(seen.collections)
             restore(seen, self._open_journal())
             if asked.saves_map:
-                recording.read_ahead(seen.collections)
+                events.read_ahead(seen.collections)
             if asked.mode.cases != "planned":
                 await self._run_cases(pool, seen.plan)
                 budget = asked.challenge_budget or max(LEAST_BUDGET, (time.monotonic() - started) / 2)

@@ -107,6 +107,13 @@ CORNERS = {
             SCALES = [scale() for _ in "ab"]
             SCALE = scale()
         """,
+        "tuned.py": """
+            class Settings:
+                level = 1
+                def raised(self): self.level = 2
+            SETTINGS = Settings()
+            «|RAISED = SETTINGS.raised()»
+        """,
         "made.py": """
             for name in "xy": globals()[name] = «1|2»
         """,
@@ -119,7 +126,8 @@ CORNERS = {
         """,
         "filler.py": "import table\ntable.MODES['fast'] = «1|2»",
         "test_registries.py": """
-            import table, filler, made, replaced
+            import table, filler, made, replaced, tuned
+            def test_hit_changed_by_a_method(): assert tuned.SETTINGS.level == 1
             def test_hit_made_by_name(): assert made.x == 1
             def test_not_replaced(): assert replaced.steady() == 1
             def test_hit_registered(): assert table.OPS["a"]() == 1
