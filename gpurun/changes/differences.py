@@ -12,7 +12,7 @@ from gpurun.changes.checkout import Checkout
 from gpurun.changes.graph import EVERY_CASE, Graph, Node, is_of_tests, widened
 from gpurun.changes.maps import Recording
 from gpurun.changes.namespaces import Namespaces
-from gpurun.changes.outline import EXPORTS, UNNAMED, Outline, Symbol
+from gpurun.changes.outline import EXPORTS, UNNAMED, FileOutline, Symbol
 from gpurun.hardware.machine import Machine
 
 _NO_SYMBOL = Symbol(0)
@@ -25,10 +25,12 @@ def of_the_machine(recording: Recording, machine: Machine) -> str | None:
     return f"the driver has changed, from {then.driver}" if then.driver != machine.driver else None
 
 
-class Differences:
+class ChangesSince:
     """If it is not exact, the recording is of another machine, where the code may have taken other branches."""
 
-    def __init__(self, recording: Recording, outlines: Mapping[str, Outline], here: Checkout, machine: Machine) -> None:
+    def __init__(
+        self, recording: Recording, outlines: Mapping[str, FileOutline], here: Checkout, machine: Machine
+    ) -> None:
         self.recording, self._here = recording, here
         self.is_exact = of_the_machine(recording, machine) is None
         self._follows_branches = recording.machine.architecture == machine.architecture
@@ -73,14 +75,14 @@ class Differences:
             for name, key in here.modules_in(folder).items():
                 if name not in names:
                     self._modules.add((f"{package}.{name}" if package else name, key))
-                    self._outlines.setdefault(key, [Outline()])
+                    self._outlines.setdefault(key, [FileOutline()])
                     for node in (("module", key, ""), ("new names", f"{folder}/__init__.py", "")):
                         self._changed.setdefault(node, f"{key} is new")
 
-    def _compare(self, key: str, now: Outline | None) -> None:
+    def _compare(self, key: str, now: FileOutline | None) -> None:
         is_new = key not in self._outlines
-        then = self._outlines.setdefault(key, [Outline() if self.is_exact else now or Outline()])[0]
-        self._outlines[key].append(after := now or Outline())
+        then = self._outlines.setdefault(key, [FileOutline() if self.is_exact else now or FileOutline()])[0]
+        self._outlines[key].append(after := now or FileOutline())
         self.changed_files.add(key)
         if now is None or (is_new and self.is_exact) or then.is_unread or after.is_unread:
             how = "is gone, or no longer imported" if now is None else "is new" if is_new else "has changed"

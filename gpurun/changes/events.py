@@ -12,7 +12,7 @@ from gpurun.changes import fingerprints, outline, unread_files
 from gpurun.changes.checkout import Checkout
 from gpurun.changes.graph import EVERY_CASE, Node
 from gpurun.changes.namespaces import Name
-from gpurun.changes.outline import Outline, Reading
+from gpurun.changes.outline import FileOutline, ReadFile
 from gpurun.plan.variants import Collected, Variant
 from gpurun.worker.messages.evidence import Event, EventKind, Reached
 
@@ -33,21 +33,21 @@ def read_ahead(collections: Mapping[Variant, Collected]) -> None:
 class EventsOfASuite:
     def __init__(self, here: Checkout, started: float) -> None:
         self._here, self._started = here, started
-        self.readings: dict[str, tuple[str, Reading]] = {}  # by file, with its checksum
+        self.readings: dict[str, tuple[str, ReadFile]] = {}  # by file, with its checksum
         self.modules: set[Name] = set(here.modules)
         self.beneath: dict[Node, set[Node]] = defaultdict(set)
         self.compiled: set[Name] = set()
         self.sets: dict[str, NodeSet] = {}  # by the workers' checksums
         self._translated: dict[Event, list[Node]] = {}
 
-    def reading(self, key: str) -> Reading:
+    def reading(self, key: str) -> ReadFile:
         if key not in self.readings and key.endswith(".py") and os.path.isfile(path := self._here.path(key)):
             source = Path(path).read_bytes()
             masking.declare_public([path])
             self.readings[key] = fingerprints.of_bytes(source), outline.read(source)
             if self.was_edited(path):  # so the lines that were recorded may be another version's
-                self.readings[key] = "edited", Reading(Outline(is_unread=True))
-        return self.readings[key][1] if key in self.readings else Reading()
+                self.readings[key] = "edited", ReadFile(FileOutline(is_unread=True))
+        return self.readings[key][1] if key in self.readings else ReadFile()
 
     def was_edited(self, path: str) -> bool:
         return os.path.isfile(path) and fingerprints.changed_at(path) > self._started

@@ -10,7 +10,7 @@ from gpurun.base import documents, files, limits, masking
 from gpurun.base.errors import InputError
 from gpurun.changes.graph import Node
 from gpurun.changes.namespaces import Name
-from gpurun.changes.outline import Outline
+from gpurun.changes.outline import FileOutline
 from gpurun.hardware.machine import Machine
 
 FORMAT = 1
@@ -55,7 +55,7 @@ class Recording(msgspec.Struct):
 class Map(msgspec.Struct):
     format: int
     recordings: list[Recording]
-    outlines: dict[str, Outline]  # by the checksum of their source
+    outlines: dict[str, FileOutline]  # by the checksum of their source
 
 
 def bits(positions: Iterable[int]) -> int:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpurun.changes.outline import EXPORTS, Outline, Symbol
+from gpurun.changes.outline import EXPORTS, FileOutline, Symbol
 
 Name = tuple[str, str]  # a file, and a name in it
 Parts = tuple[str, ...]
@@ -24,7 +24,7 @@ class Resolution:
 class Namespaces:
     """Whatever holds in either version counts."""
 
-    def __init__(self, outlines: Mapping[str, Sequence[Outline]], modules: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, outlines: Mapping[str, Sequence[FileOutline]], modules: Iterable[tuple[str, str]]) -> None:
         """By file, the older version first. `modules` has the names and files of modules."""
         self.outlines = outlines
         self.files_of: dict[str, set[str]] = defaultdict(set)

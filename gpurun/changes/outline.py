@@ -32,7 +32,7 @@ class Symbol(msgspec.Struct, omit_defaults=True, gc=False):
     may_raise: bool = False  # as the module is imported
 
 
-class Outline(msgspec.Struct, omit_defaults=True):
+class FileOutline(msgspec.Struct, omit_defaults=True):
     symbols: dict[str, Symbol] = {}
     stars: list[str] = []  # the modules of `from ... import *`
     docstrings: str = ""
@@ -40,21 +40,21 @@ class Outline(msgspec.Struct, omit_defaults=True):
 
 
 @dataclass
-class Reading:
+class ReadFile:
     """An outline, with what is needed only to make a map from a run."""
 
-    outline: Outline = field(default_factory=Outline)
+    outline: FileOutline = field(default_factory=FileOutline)
     lines: dict[int, list[str]] = field(default_factory=dict)  # the symbols that each line is a part of
     texts: dict[str, set[str]] = field(default_factory=dict)  # by symbol
     lines_before_writing: set[int] = field(default_factory=set)  # of functions, which may store what these give
 
 
 @functools.cache
-def read(source: bytes) -> Reading:
+def read(source: bytes) -> ReadFile:
     try:
         return _Outliner(ast.parse(source)).reading
     except (SyntaxError, ValueError, RecursionError):
-        return Reading(Outline(is_unread=True))
+        return ReadFile(FileOutline(is_unread=True))
 
 
 Condition = tuple[str, Sequence[ast.stmt | ast.expr]]  # a branch, and what decides whether it is taken
@@ -62,7 +62,7 @@ Condition = tuple[str, Sequence[ast.stmt | ast.expr]]  # a branch, and what deci
 
 class _Outliner:
     def __init__(self, tree: ast.Module) -> None:
-        self.reading, self._docstrings = Reading(), list[object]()
+        self.reading, self._docstrings = ReadFile(), list[object]()
         self._settings = Counter[str]()  # how often each name has been bound or changed so far
         self._add_block(self._without_docstring(tree), [])
         self.reading.outline.docstrings = digest(*self._docstrings)

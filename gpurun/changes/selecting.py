@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpurun.changes import checkout, differences, maps
 from gpurun.changes.checkout import Checkout
-from gpurun.changes.differences import Differences
+from gpurun.changes.differences import ChangesSince
 from gpurun.changes.maps import Map, MappedVariant, Recording
 from gpurun.hardware.machine import Machine
 from gpurun.plan.model import Plan, PlannedCase
@@ -23,7 +23,7 @@ class LeftOut(NamedTuple):
     is_exact: bool  # the recording is of this machine
 
 
-class _Source(NamedTuple):
+class _Candidate(NamedTuple):
     """Where a variant's cases may be on record."""
 
     recording: Recording
@@ -41,7 +41,7 @@ class Selector:
         """Returns the times that the map has for the cases."""
         timings, changed_files = Timings("the map"), set[str]()
         for here in checkout.by_suite(collections):
-            compared: dict[int, Differences] = {}
+            compared: dict[int, ChangesSince] = {}
             sources = {one: list(self._sources(here, one, plan.machine, selection)) for one in here.collections}
             for case in plan.cases:
                 if case.variant in sources and case.expected != "elsewhere" and not case.is_waived:
@@ -55,7 +55,9 @@ class Selector:
         plan.notices = {key: one for key, one in plan.notices.items() if key[0] != "unused_rule" or not plan.unaffected}
         return timings
 
-    def _sources(self, here: Checkout, variant: Variant, machine: Machine, selection: Selection) -> Iterator[_Source]:
+    def _sources(
+        self, here: Checkout, variant: Variant, machine: Machine, selection: Selection
+    ) -> Iterator[_Candidate]:
         """A simulation that has no map of its own takes those of other machines, for it promises no outcome."""
         recordings, settings = self.map.recordings, here.settings(variant, selection)
         takes_any = machine.simulated and all(differences.of_the_machine(one, machine) for one in recordings)
@@ -68,15 +70,15 @@ class Selector:
                     objection = objection or f"the matrix has changed, in {here.suite.path_of(here.suite.place.file)}"
                 if mapped.settings != settings and not takes_any:
                     objection = objection or "its variables, its options or the arguments for pytest have changed"
-                yield _Source(recording, mapped, objection)
+                yield _Candidate(recording, mapped, objection)
 
     def _decide(
         self,
         plan: Plan,
         case: PlannedCase,
-        sources: Sequence[_Source],
+        sources: Sequence[_Candidate],
         here: Checkout,
-        compared: dict[int, Differences],
+        compared: dict[int, ChangesSince],
         timings: Timings,
     ) -> None:
         key = checkout.key_of(case)
@@ -88,7 +90,7 @@ class Selector:
         for recording, variant, _ in fitting:
             position, seconds = variant.cases[key]
             if id(recording) not in compared:
-                compared[id(recording)] = Differences(recording, self.map.outlines, here, plan.machine)
+                compared[id(recording)] = ChangesSince(recording, self.map.outlines, here, plan.machine)
             found = compared[id(recording)]
             if position == maps.UNSETTLED:
                 case.selected_by = "it neither passed nor skipped when the map was saved"

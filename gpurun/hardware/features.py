@@ -61,7 +61,7 @@ def lack_as_rule(feature: str) -> str:
     return f"gpu.sm not in {[sm for sm in TABULATED if has(sm, feature)]}"
 
 
-def withdrawn(sm: int, vendor: str) -> dict[str, str]:
+def withdrawn(sm: int, vendor: str = "nvidia") -> dict[str, str]:
     """The features that an older architecture has and this one lacks, each with a pattern for its use in PTX."""
     if vendor == "amd":
         return {PTX: f"(?:{_ANY_INSTRUCTION}){_OPERANDS}"}

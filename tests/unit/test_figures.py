@@ -17,7 +17,11 @@ def test_another_model_has_only_the_figures_of_its_architecture(name, mig):
     assert figures.of(Gpu(0, "GPU-a", name, 90, 80, mig))[1] == ["multiprocessors", "l2_cache"]
 
 
-@pytest.mark.parametrize("product", [one for one in products.PRODUCTS if one.mib], ids=lambda one: one.short_name)
+@pytest.mark.parametrize(
+    "product",
+    [one for one in products.PRODUCTS if one.mib and one.title.startswith("NVIDIA")],
+    ids=lambda one: one.short_name,
+)
 def test_cudas_memory_is_below_nvmls_and_a_real_name_leads_back_to_its_product(product):
     gpu = profiles.parse(product.short_name).imagine().gpus[0]
     known, _ = figures.of(gpu)
@@ -41,6 +45,28 @@ def test_cudas_memory_is_below_nvmls_and_a_real_name_leads_back_to_its_product(p
 def test_models_are_told_apart(platform, device, is_required, is_waived):
     profile, machine = profiles.named(platform), Machine.of(Gpu(0, "GPU-a", device, 90, None))
     assert (profile.is_met_by(machine), profile.is_met_by(machine, as_waived=True)) == (is_required, is_waived)
+
+
+def test_what_is_known_of_an_amd_product():
+    figures_of = {name: figures.of(profiles.parse(name).imagine().gpus[0]) for name in ("MI300X", "MI355X", "gfx1100")}
+    (known, guessed), (newest, nominal), (radeon, _) = figures_of.values()
+    assert known["memory"] == 196_592 * 2**20 and {"memory", "name", "multiprocessors"}.isdisjoint(guessed)
+    assert newest["shared_memory_per_block"] == 160 * 1024 and {"memory", "name"} <= set(nominal)
+    shapes = [(one["major"], one["minor"], one["warp_size"]) for one in (known, newest, radeon)]
+    assert shapes == [(9, 4, 64), (9, 5, 64), (11, 0, 32)]
+
+
+@pytest.mark.parametrize(
+    "text, is_ptx",
+    [
+        ("ex2.approx.ftz.f32 $0, $1;", True),
+        ('asm("cp.async.commit_group;")', True),
+        ("v_exp_f32 $0, $1", False),
+        ("x.to(tl.bf16) is rounded", False),
+    ],
+)
+def test_ptx_is_told_from_amds_instructions(text, is_ptx):
+    assert bool(re.search(features.withdrawn(0, "amd")["PTX"], text)) == is_ptx
 
 
 def test_only_what_an_older_gpu_had_is_withdrawn():

@@ -52,14 +52,14 @@ def test_any_setting_gives_distinct_devices(setting):
 
 
 @given(
-    st.sampled_from(architectures.KNOWN),
+    st.sampled_from([one for one in architectures.KNOWN if one.sm]),
     st.sampled_from(["sm_{0}{1}", "SM{0}{1}", " sm-{0}{1}a ", "compute_{0}{1}f", "{0}.{1}", "{0}{1}", "{0}.{1}+PTX"]),
 )
 def test_spellings_of_an_architecture(one, spelling):
     assert architectures.parse(spelling.format(*divmod(one.sm, 10))).members == (one,)
 
 
-@given(st.sampled_from(architectures.KNOWN), st.integers(50, 200))
+@given(st.sampled_from([one for one in architectures.KNOWN if one.sm]), st.integers(50, 200))
 def test_open_ranges_go_by_number(oldest, sm):
     target = architectures.parse(f"{oldest}+")
     other = architectures.Architecture.of(sm)
