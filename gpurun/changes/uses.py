@@ -139,7 +139,7 @@ class UseFinder:
             if (spelled(getattr(node.iter, "func", node.iter)) or "").startswith("os.environ"):
                 self.uses.topics.add("any variable")
             self._note_stand_in(node.target, node.iter)
-        elif isinstance(node, ast.Assign):
+        elif isinstance(node, ast.Assign) and not isinstance(node.value, ast.List):  # which is a new one
             self._note_stand_in(node.targets[0], node.value)
         reads_docstrings = "__doc__" in self._words
         self.visit_all(syntax.parts_of(node))

@@ -83,6 +83,7 @@ CORNERS = {
     },
     "registries": {
         "table.py": """
+            import os
             OPS, MODES = {}, {}
             def register(name):
                 def add(function):
@@ -103,6 +104,11 @@ CORNERS = {
             def c(): return 1
             «|@also»
             «|def d(): return 1»
+            def types():
+                found = [os.sep]
+                found.append(«1|2»)
+                return found
+            TYPES = types()
             def scale(): return «1|2»
             SCALES = [scale() for _ in "ab"]
             SCALE = scale()
