@@ -40,19 +40,24 @@ class Effects:
         """A module's name `*` stands for any of its names."""
         for chain in (*uses.writes, *uses.acts, *uses.lends):
             found, is_a_call = self._spaces.resolve(file, chain), chain.endswith("()")
-            ends = (end for end, rest in found.ends if rest or not is_a_call)
-            is_a_guess = is_a_call and chain not in uses.acts  # and what a class's method changes is known
-            yield from (end for end in ends if not (is_a_guess and any(s.methods for s in self._spaces.symbols(*end))))
+            # What a class's own method changes is known from its body.
+            for end, rest in found.ends:
+                if not is_a_call or (rest and not self._has_the_method(end, rest[0], chain in uses.acts)):
+                    yield end
             yield from ((module, "*") for module in found.modules)
             if found.foreign and (chain in uses.writes or chain in uses.acts):
                 yield PROCESS
             if not (is_a_call or found.ends or found.modules):  # a name that it makes
                 yield from (name for name in found.passed if name[1] == chain.rpartition(".")[2])
 
+    def _has_the_method(self, owner: Name, method: str, must_be_seen: bool) -> bool:
+        is_a_class = any(symbol.methods or symbol.bases for symbol in self._spaces.symbols(*owner))
+        return is_a_class and (not must_be_seen or any(self._spaces.methods(owner, [method])))
+
     def _stored_in(self, file: str, body: Uses) -> Iterator[Name]:
         """Also through a helper, as in `store(key, build())`."""
         yield from self.written(file, body)
-        for home, name in self.callees(file, body.acts):
+        for home, name in self.callees(file, body.acts | body.lends):
             inner = (one for symbol in self._spaces.symbols(home, name) for one in symbol.bodies)
             yield from (target for one in inner for target in self.written(home, one))
 

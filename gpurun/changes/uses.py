@@ -102,6 +102,8 @@ class UseFinder:
                 self._visit_call(node, is_alone=False)
             case ast.Expr(ast.Call() as call):
                 self._visit_call(call, is_alone=True)
+            case ast.AnnAssign() if self._scopes:  # whose annotation is never evaluated
+                self._visit_parts(ast.Assign([node.target], node.value or ast.Constant(None)))
             case ast.Attribute():
                 self._words.add(node.attr)
                 self.visit(node.value)
@@ -245,7 +247,8 @@ class UseFinder:
             self.uses.lends.update(f"{one}()" for one in callees if "." in one and not words.ONLY_READS.fullmatch(name))
         has_effect = words.CHANGES.fullmatch(name) if self._scopes else not words.WITHOUT_EFFECT.fullmatch(name)
         if acts := bool(words.REGISTERS.fullmatch(name) or (is_alone and has_effect and said != "setattr")):
-            self.uses.acts.update(f"{chain}()" for chain in callees)
+            # A method that a base outside the project has, as with `self.register_buffer()`, changes only the instance.
+            (self.uses.lends if said.startswith("self.") else self.uses.acts).update(f"{one}()" for one in callees)
             self._note_writing(callees)
             if isinstance(node.func, ast.Attribute):
                 self._write(node.func.value, is_a_call=bool(callees), is_a_lookup=name == "setdefault")

@@ -58,6 +58,11 @@ CORNERS = {
                 def unused(self): return «1|2»
             class Square(Base):
                 «pass|def size(self): return 2»
+            class Counter:
+                def _add(self): self.count = 1
+                def rarely(self):
+                    self._add()
+                    return «1|2»
             class Tile:
                 side = «1|2»
             class Wide(Tile): pass
@@ -69,6 +74,8 @@ CORNERS = {
         "test_classes.py": """
             import shapes
             def test_base(): assert shapes.Base().size() == 1
+            def test_hit_rare_method(): assert shapes.Counter().rarely() == 1
+            def test_other_method(): assert shapes.Counter()._add() is None
             def test_hit_override(): assert shapes.Square().size() == 1
             def test_hit_inherited_attribute(): assert shapes.Wide().side == 1
             def test_hit_subclass(): assert not shapes.Plugin.known
