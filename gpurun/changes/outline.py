@@ -131,7 +131,7 @@ class _Outliner:
             isinstance(one, ast.Call) for part in (node.args, *node.decorator_list) for one in ast.walk(part)
         )
         symbol.may_raise |= is_called or not all(
-            self._settings[one] or hasattr(builtins, one) for one in _roots(value.reads)
+            self._settings[one] or hasattr(builtins, one) for one in _roots(value.reads | value.types)
         )
         self._settings[name] += 1
 

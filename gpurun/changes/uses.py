@@ -20,6 +20,7 @@ _LONGEST_PATH = 200
 class Uses(msgspec.Struct, omit_defaults=True, gc=False):
     digest: str = ""  # which comments, formatting and position leave as it is
     reads: set[str] = set()
+    types: set[str] = set()  # in a signature, where it matters only what the name is bound to
     calls: set[str] = set()
     writes: set[str] = set()  # it assigns to these, or to a part of them
     acts: set[str] = set()  # calls that change what they belong to
@@ -153,7 +154,11 @@ class UseFinder:
     def visit_head(self, node: Function) -> None:
         for decorator in node.decorator_list:
             self.visit_decorator(decorator, "" if self._scopes else ".".join(filter(None, [self._owner, node.name])))
-        self.visit_all([node.args, node.returns])
+        self.visit_all([*node.args.defaults, *node.args.kw_defaults])
+        types = [node.returns, *(one.annotation for one in syntax.parts_of(node.args) if isinstance(one, ast.arg))]
+        reads, self.uses.reads = self.uses.reads, self.uses.types
+        self.visit_all(types)
+        self.uses.reads = reads
 
     def visit_decorator(self, decorator: ast.expr, decorated: str) -> None:
         if getattr(decorator, "attr", "") in ("setter", "deleter"):  # of a property, which is one symbol with it

@@ -66,6 +66,7 @@ CORNERS = {
             class Tile:
                 side = «1|2»
             class Wide(Tile): pass
+            def area(tile: Tile) -> int: return 1
             class Plugin:
                 known = []
                 def __init_subclass__(cls): cls.known.append(cls)
@@ -76,6 +77,7 @@ CORNERS = {
             def test_base(): assert shapes.Base().size() == 1
             def test_hit_rare_method(): assert shapes.Counter().rarely() == 1
             def test_other_method(): assert shapes.Counter()._add() is None
+            def test_only_annotated(): assert shapes.area(None) == 1
             def test_hit_override(): assert shapes.Square().size() == 1
             def test_hit_inherited_attribute(): assert shapes.Wide().side == 1
             def test_hit_subclass(): assert not shapes.Plugin.known
