@@ -154,7 +154,7 @@ class Graph:
             symbols = (one for end, rest in found.ends if not rest for one in self._spaces.symbols(*end))
             is_a_function = any(one.bodies for one in symbols)  # whose cache may keep it from being entered
             yield from (("value" if is_a_function else "binding", *name) for name in found.passed)
-        yield from (("binding", *name) for chain in uses.types for name in self._spaces.resolve(file, chain).passed)
+        yield from (("making", *name) for chain in uses.types for name in self._spaces.resolve(file, chain).passed)
         yield from (("topic", "", topic) for topic in uses.topics)
 
     def _on_the_way(self, found: Resolution) -> Iterator[Node]:

@@ -20,7 +20,7 @@ _LONGEST_PATH = 200
 class Uses(msgspec.Struct, omit_defaults=True, gc=False):
     digest: str = ""  # which comments, formatting and position leave as it is
     reads: set[str] = set()
-    types: set[str] = set()  # in a signature, where it matters only what the name is bound to
+    types: set[str] = set()  # in a signature, where a class's methods do not matter
     calls: set[str] = set()
     writes: set[str] = set()  # it assigns to these, or to a part of them
     acts: set[str] = set()  # calls that change what they belong to
@@ -156,7 +156,11 @@ class UseFinder:
             self.visit_decorator(decorator, "" if self._scopes else ".".join(filter(None, [self._owner, node.name])))
         self.visit_all([*node.args.defaults, *node.args.kw_defaults])
         types = [node.returns, *(one.annotation for one in syntax.parts_of(node.args) if isinstance(one, ast.arg))]
-        reads, self.uses.reads = self.uses.reads, self.uses.types
+        is_examined = any(
+            spelled(one) not in ("property", "classmethod", "staticmethod") for one in node.decorator_list
+        )
+        reads = self.uses.reads
+        self.uses.reads = reads if is_examined else self.uses.types
         self.visit_all(types)
         self.uses.reads = reads
 

@@ -66,7 +66,16 @@ CORNERS = {
             class Tile:
                 side = «1|2»
             class Wide(Tile): pass
-            def area(tile: Tile) -> int: return 1
+            class Circle:
+                radius = 1
+                «|def grow(self): pass»
+            def area(circle: Circle) -> int: return 1
+            ROWS = «1|2»
+            SHAPE = (ROWS, 1)
+            def shaped(tile: SHAPE): pass
+            def validated(function): return lambda: function.__annotations__["circle"]
+            @validated
+            def checked(circle: Circle): pass
             class Plugin:
                 known = []
                 def __init_subclass__(cls): cls.known.append(cls)
@@ -78,6 +87,8 @@ CORNERS = {
             def test_hit_rare_method(): assert shapes.Counter().rarely() == 1
             def test_other_method(): assert shapes.Counter()._add() is None
             def test_only_annotated(): assert shapes.area(None) == 1
+            def test_hit_annotation(): assert shapes.shaped.__annotations__["tile"] == (1, 1)
+            def test_hit_examined_annotation(): assert not getattr(shapes.checked(), "grow", None)
             def test_hit_override(): assert shapes.Square().size() == 1
             def test_hit_inherited_attribute(): assert shapes.Wide().side == 1
             def test_hit_subclass(): assert not shapes.Plugin.known
