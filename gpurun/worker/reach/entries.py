@@ -1,5 +1,6 @@
 """Tells of the functions that are entered, on any thread: by sys.monitoring, or else by a profile function."""
 
+import contextlib
 import functools
 import sys
 import threading
@@ -12,15 +13,15 @@ from ..patches import monitoring
 
 Handler = Callable[[FrameType], None]
 Others = dict[str, tuple[tuple[str, ...], Handler]]  # functions by name, each with the ends of its files' paths
-_HOT = 2000  # calls, which by then have cost as much as it does to switch the events on again
 
 each_time: set[int] = set()  # the threads in which every entry is told, and not only the first
-_calls: dict[tuple[str, int, str], int] = {}
+_told: list[CodeType] = []  # whose events are off
+_told_places: set[tuple[object, int]] = set()  # the same, for the profile function
 _is_followed: Callable[[str], bool]
 _on_entry: Handler
 _others: Others = {}
 _of_no_interest: set[object] = set()  # files
-_has_disabled = _was_displaced = False
+_was_displaced = False
 
 
 def watch(is_followed: Callable[[str], bool], on_entry: Handler, others: Others) -> None:
@@ -28,8 +29,10 @@ def watch(is_followed: Callable[[str], bool], on_entry: Handler, others: Others)
     global _is_followed, _on_entry, _others
     _is_followed, _on_entry, _others = is_followed, on_entry, others
     if api := monitoring.API:
+        # One tool finds each function. The other is switched for one function at a time, which the first cannot be.
+        api.register_callback(monitoring.tool("finding"), api.events.PY_START, _on_finding)
         api.register_callback(monitoring.tool("reach"), api.events.PY_START, _on_start)
-        api.set_events(monitoring.tool("reach"), api.events.PY_START)
+        api.set_events(monitoring.tool("finding"), api.events.PY_START)
     else:
         threading.setprofile(_profile)
         sys.setprofile(_profile)
@@ -43,11 +46,10 @@ def pass_on(frame: FrameType, event: str) -> None:
 
 def forget() -> None:
     """So that each function is told of once more."""
-    global _has_disabled
-    _calls.clear()
-    if _has_disabled:
-        _has_disabled = False
-        monitoring.API.restart_events()
+    _told_places.clear()
+    with contextlib.suppress(IndexError):  # rather than a test, since another thread may be here too
+        while True:
+            _switch(_told.pop(), on=True)
 
 
 def note_new_profiler(caller: FrameType) -> None:
@@ -65,31 +67,40 @@ def missed_some() -> bool:
     return missed
 
 
-def _on_start(code: CodeType, offset: int) -> Any:
-    global _has_disabled
+def _switch(code: CodeType, *, on: bool) -> None:
+    monitoring.API.set_local_events(monitoring.tool("reach"), code, monitoring.API.events.PY_START if on else 0)
+
+
+def _on_finding(code: CodeType, offset: int) -> Any:
     if _is_followed(code.co_filename):
-        place = code.co_filename, code.co_firstlineno, code.co_name
-        count = _calls[place] = _calls.get(place, 0) + 1
-        if count == 1 or each_time:
-            _on_entry(sys._getframe(1))
-        elif count > _HOT:
-            _has_disabled = True
-            return monitoring.API.DISABLE
+        _tell(code, sys._getframe(1))
     elif (other := _others.get(code.co_name)) and code.co_filename.endswith(other[0]):
         other[1](sys._getframe(1))
-    else:
-        return monitoring.API.DISABLE
-    return None
+        return None
+    return monitoring.API.DISABLE
+
+
+def _on_start(code: CodeType, offset: int) -> None:
+    _tell(code, sys._getframe(1))
+
+
+def _tell(code: CodeType, frame: FrameType) -> None:
+    _switch(code, on=(is_wanted_again := bool(each_time)))
+    if not is_wanted_again:
+        _told.append(code)
+    _on_entry(frame)
 
 
 def _profile(frame: FrameType, event: str, argument: object) -> None:
     # The file's name is taken from the globals, since asking for `f_code` runs every audit hook.
     if event != "call" or (file := frame.f_globals.get("__file__")) in _of_no_interest:
         return
+    if (file, frame.f_lineno) in _told_places:
+        return
     code = frame.f_code
     if _is_followed(code.co_filename):
-        if (place := (code.co_filename, code.co_firstlineno, code.co_name)) not in _calls or each_time:
-            _calls[place] = 1
+        if (place := (code.co_filename, frame.f_lineno)) not in _told_places:
+            _told_places.update(() if each_time else [place])
             _on_entry(frame)
     elif other := _others.get(code.co_name):
         if code.co_filename.endswith(other[0]):

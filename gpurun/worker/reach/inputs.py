@@ -120,10 +120,9 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _on_examining(function: FunctionType, frame: FrameType) -> None:
     """Whatever compiles a function, as TorchScript, numba and JAX do, first asks for its code."""
-    while frame.f_back and frame.f_code.co_filename.endswith(_FOR_OTHERS):
-        if frame.f_code.co_name in _ONLY_DESCRIBING:
+    while (asker := (code := frame.f_code).co_filename).endswith(_FOR_OTHERS) and frame.f_back:
+        if code.co_name in _ONLY_DESCRIBING:
             return
         frame = frame.f_back
-    asker = frame.f_code.co_filename
     if trail.is_followed(asker) or not (paths.is_machinery(asker) or _NO_COMPILERS.search(asker)):
         trail.note_compiled(function.__code__, frame)

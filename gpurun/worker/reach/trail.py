@@ -39,7 +39,7 @@ def note(kind: EventKind, what: str, frame: FrameType | None, line: int = 0) -> 
         if not is_followed(code.co_filename):
             if _ends_the_trail(code.co_filename):
                 break
-        elif is_at_import := _is_an_import(frame):
+        elif is_at_import := code.co_name == "<module>" and "main__" not in str(frame.f_globals.get("__name__")):
             _link(("statement", code.co_filename, frame.f_lineno or 0), event)
         elif code.co_flags & inspect.CO_NEWLOCALS and not code.co_name.startswith("test"):
             _link(("caller", code.co_filename, frame.f_lineno or code.co_firstlineno), event)
@@ -99,10 +99,6 @@ def _main_thread() -> int:
 @functools.cache
 def _ends_the_trail(path: str) -> bool:
     return "/pluggy/" in path
-
-
-def _is_an_import(frame: FrameType) -> bool:
-    return frame.f_code.co_name == "<module>" and "main__" not in str(frame.f_globals.get("__name__"))
 
 
 def _is_by_statement(frame: FrameType) -> bool:
