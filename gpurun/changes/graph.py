@@ -104,6 +104,8 @@ class Graph:
             yield from (("value", *method) for method in methods if not is_a_test(method))
         if hiding := self.effects.hidden.get((file, name)):
             yield "calls" if hiding == "cache" else "all", file, name
+        if name.endswith(".__del__"):  # which may run in a later case, or as Python exits
+            yield "calls", file, name
         for target in ((file, name), (file, "*")):
             yield from (("value", *one) for one in self.effects.at_import.get(target, ()))
             writers = (one for one in self.effects.in_calls.get(target, ()) if one in self._has_run)

@@ -297,6 +297,12 @@ CORNERS = {
         """,
         "other_job.py": "def sound(): pass\ndef unsound(): return «1|2»",
         "script.py": "import job\nif __name__ == '__main__': raise SystemExit(«0|1»)",
+        "lasting.py": """
+            import os
+            class Handle:
+                def __del__(self, write=os.write, id=id): write(1, b"«.|!»" if id(self) else b"")
+            def make(): return Handle()
+        """,
         "test_children.py": """
             import functools, multiprocessing, subprocess, sys, pytest, job, other_job
             def ends_well(method, target):
@@ -316,6 +322,10 @@ CORNERS = {
             def test_hit_script(): assert python("script.py")
             def test_hit_command(): assert python("-c", "from job import CODE; exit(CODE)")
             def test_hit_unseen(): assert subprocess.run(["sh", "-c", f"{sys.executable} -I -S script.py; exit $?"]).returncode == «1|0»
+            def test_hit_finalizers():
+                code = "import lasting, logging, os, sys\\nfor held in logging, os, sys: held.handle = lasting.make()"
+                done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+                assert (done.stdout, done.stderr) == (b"...", b"")
             def test_same_environment(): assert python("-c", "import os; exit('PYTHONPATH' in os.environ)")
         """,
     },

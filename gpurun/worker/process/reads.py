@@ -1,5 +1,6 @@
 """Notes the files, native libraries and variables that this process reads, each for the first time."""
 
+import atexit
 import contextlib
 import functools
 import os
@@ -57,6 +58,8 @@ def watch() -> None:
         return real_keys(self)
 
     environ.__getitem__, environ.keys = look_up, keys
+    for name, method in (("__getitem__", real), ("keys", real_keys)):
+        atexit.register(setattr, environ, name, method)  # a finalizer may ask after Python has emptied this module
     imports.when_imported("torch.compiler", _learn_of_compiling)
     sys.addaudithook(_on_event)
     _files()
@@ -127,8 +130,9 @@ def _note_variable(name: Any) -> None:
         _variables.append(os.fsdecode(name))
 
 
-def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS:
+def _on_event(event: str, arguments: tuple[Any, ...], is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+    """An audit hook cannot be removed, and so outlives this module's names."""
+    if not is_exiting() and event in _EVENTS:
         with contextlib.suppress(Exception):  # an error here would be the test's
             _note(event, arguments)
 

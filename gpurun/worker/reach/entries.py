@@ -1,5 +1,6 @@
 """Tells of the functions that are entered, on any thread: by sys.monitoring, or else by a profile function."""
 
+import atexit
 import contextlib
 import functools
 import sys
@@ -25,17 +26,22 @@ _was_displaced = False
 
 
 def watch(is_followed: Callable[[str], bool], on_entry: Handler, others: Others) -> None:
-    """`others` has the few functions of interest that are not the project's."""
+    """`others` has the few functions of interest that are not the project's.
+
+    It ends with the exit handlers, since Python then empties this module while finalizers still run.
+    """
     global _is_followed, _on_entry, _others
     _is_followed, _on_entry, _others = is_followed, on_entry, others
     if api := monitoring.API:
         # One tool finds each function. The other is switched for one function at a time, which the first cannot be.
-        api.register_callback(monitoring.tool("finding"), api.events.PY_START, _on_finding)
-        api.register_callback(monitoring.tool("reach"), api.events.PY_START, _on_start)
+        for tool, callback in ((monitoring.tool("finding"), _on_finding), (monitoring.tool("reach"), _on_start)):
+            api.register_callback(tool, api.events.PY_START, callback)
+            atexit.register(api.register_callback, tool, api.events.PY_START, None)
         api.set_events(monitoring.tool("finding"), api.events.PY_START)
     else:
         threading.setprofile(_profile)
         sys.setprofile(_profile)
+        atexit.register(sys.setprofile, None)
 
 
 def pass_on(frame: FrameType, event: str) -> None:

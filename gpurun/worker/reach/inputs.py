@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import sys
+from collections.abc import Callable
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -106,7 +107,9 @@ def _on_program(command: Any, options: dict[str, Any]) -> None:
                 trail.note("file", path, frame)
 
 
-def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+def _on_event(event: str, arguments: tuple[Any, ...], is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+    if is_exiting():  # Python is emptying the modules, this one too
+        return
     if event == "object.__getattr__":
         if arguments[1] == "__code__" and type(arguments[0]) is FunctionType:
             _on_examining(arguments[0], sys._getframe(1))
