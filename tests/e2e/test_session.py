@@ -174,14 +174,15 @@ def test_an_interrupted_report_says_so_and_shows_its_guards(project, command):
     project.write(
         "test_it.py",
         """
-        import os, time, pytest
+        import contextlib, os, time, pytest
         def test_a(): pytest.skip("early")
         def test_b():
-            if os.path.exists("once") or "GPURUN_AUDIT" in os.environ:
-                open("waiting", "w").close()
-                time.sleep(80)
-            open("once", "w").close()
-            pytest.skip("late")
+            if "GPURUN_AUDIT" not in os.environ:
+                with contextlib.suppress(FileExistsError), open("once", "x"):  # two simulations may be here at once
+                    pytest.skip("late")
+            open("waiting", "w").close()
+            time.sleep(80)
+            pytest.skip("a simulation ends after the last guard")
     """,
     )
     process = project.start(command, env={"GPURUN_AUDIT": "1"} if "audit" in command else {})
