@@ -7,6 +7,7 @@ from itertools import chain
 from gpurun.audit.report import Guard
 from gpurun.hardware import architectures, features
 from gpurun.hardware.machine import Gpu, Machine
+from gpurun.init import vendor_terms
 from gpurun.matrix import expression
 from gpurun.plan.scope import Scope
 from gpurun.worker.messages.results import Facts
@@ -26,13 +27,13 @@ def separate(guard: Guard, own: str | None, skipping: Sequence[Machine], running
 def _with_amd(own: str | None, texts: Iterable[str], skipping: Sequence[Machine]) -> Iterator[str]:
     """`gpu.sm` is 0 on AMD, where a guard on the capability may go either way. So AMD's part is said by itself."""
     names = sorted({one.label for one in skipping if one.architecture.vendor == "amd"})
-    by_name = f"architecture == {names[0]!r}" if len(names) == 1 else f"architecture in {names}"
+    by_name = vendor_terms.of_architectures(names, True)
     yield from [own] if own and "gpu.sm" not in own else []
-    yield from (f"gpu.vendor {sign} {vendor!r}" for sign in ("==", "!=") for vendor in ("amd", "nvidia"))
-    yield from [by_name] if names else []
+    yield from (vendor_terms.of_vendor(vendor, truth) for truth in (True, False) for vendor in ("amd", "nvidia"))
+    yield from [by_name] if by_name else []
     for text in texts:
         on_nvidia = f"gpu.vendor != 'amd' and {f'({text})' if ' or ' in text else text}"
-        yield from [text, on_nvidia, *([f"({on_nvidia}) or {by_name}"] if names else [])]
+        yield from [text, on_nvidia, *([f"({on_nvidia}) or {by_name}"] if by_name else [])]
 
 
 def reworded(guard: Guard, own: str) -> str:
