@@ -10,8 +10,8 @@ from pathlib import Path
 from gpurun.base import masking
 from gpurun.changes import fingerprints, outline, unread_files
 from gpurun.changes.checkout import Checkout
-from gpurun.changes.graph import EVERY_CASE, Node
-from gpurun.changes.namespaces import Name
+from gpurun.changes.graph import EVERY_CASE, Graph, Node
+from gpurun.changes.namespaces import Name, Namespaces
 from gpurun.changes.outline import FileOutline, ReadFile
 from gpurun.plan.variants import Collected, Variant
 from gpurun.worker.messages.evidence import Event, EventKind, Reached
@@ -59,6 +59,17 @@ class EventsOfASuite:
         for cause, event in reached.beneath:
             for node in self._nodes(cause):
                 self.beneath[node].update(self._nodes(event))
+
+    def keep_what_outlasts(self) -> None:
+        outlines = {file: [reading.outline] for file, (_, reading) in self.readings.items()}
+        spaces = Namespaces(outlines, [one for one in self.modules if one[1] in outlines])
+        graph = Graph(spaces, self.beneath, self.compiled, (), ())
+        for cause in [cause for cause in self.beneath if not graph.has_use_for(cause)]:
+            del self.beneath[cause]
+
+    def may_read_any_variable(self) -> bool:
+        symbols = (symbol for _, reading in self.readings.values() for symbol in reading.outline.symbols.values())
+        return any("any variable" in uses.topics for symbol in symbols for uses in (*symbol.values, *symbol.bodies))
 
     def _nodes(self, event: Event) -> list[Node]:
         if event not in self._translated:

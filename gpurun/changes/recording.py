@@ -1,18 +1,16 @@
 """Makes the map of a run."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from gpurun.attempts.attempt import Attempt, own
 from gpurun.attempts.observations import Observations
 from gpurun.changes import checkout, fingerprints, maps, unread_files
 from gpurun.changes.checkout import Checkout
 from gpurun.changes.events import EventsOfASuite, NodeSet
-from gpurun.changes.graph import EVERY_CASE, Graph, Node, widened
+from gpurun.changes.graph import EVERY_CASE, Node, widened
 from gpurun.changes.maps import Map, MappedVariant, Recording
-from gpurun.changes.namespaces import Namespaces
 from gpurun.changes.selecting import LeftOut
-from gpurun.changes.uses import Uses
 from gpurun.plan.model import PlannedCase
 from gpurun.trials import compiling
 from gpurun.worker.messages.evidence import Inputs, Reached, Simulated
@@ -51,15 +49,16 @@ class _MapMaker:
         creators = {case.added_by for case in cases}  # only they can bring back the cases that they add
         for case in (case for case in cases if not case.added_by):
             attempts = seen.attempts.get(case.id, ())
-            timed = compiling.result(attempts) or seen.result(case.id)
-            nodes = None if case.id in creators else self._nodes_of(case, attempts)
+            dry = compiling.result(attempts)
+            timed = dry or seen.result(case.id)
+            nodes = None if case.id in creators else self._nodes_of(case, own(attempts), dry)
             self._add_case(case, nodes, timed.duration if timed else 0)
         self._carry(carried)
         for _, key in events.modules:
             events.reading(key)
         events.beneath[EVERY_CASE].update(("file", key, "") for _, key in events.modules if not key.endswith(".py"))
         self._add_libraries([one.inputs for one in facts] + [one.find(Inputs) or Inputs() for one in evidence])
-        self._keep_what_outlasts()
+        events.keep_what_outlasts()
         texts = {(file, name): its for file, (_, one) in events.readings.items() for name, its in one.texts.items()}
         unread_files.add(events.beneath, self._known(), texts, self._here, lambda one: self._is_an_input(one, outputs))
         return self._recording()
@@ -67,18 +66,18 @@ class _MapMaker:
     def _is_an_input(self, path: str, outputs: Collection[str]) -> bool:
         return not (path.endswith(".map") or path in outputs or self.events.was_edited(path))
 
-    def _nodes_of(self, case: PlannedCase, attempts: Sequence[Attempt]) -> NodeSet | None:
+    def _nodes_of(self, case: PlannedCase, attempts: Sequence[Attempt], dry: Result | None) -> NodeSet | None:
         """None unless the case has passed or skipped."""
         if case.uncollected:
             return None if case.failed_to_load else frozenset([("file", self._here.key(case.path), "")])
         if not case.item:
             return NodeSet() if case.expected == "missing" else None
-        results = [one.result for one in own(attempts) if one.result]
-        if not results or len(results) < len(own(attempts)):
+        results = [one.result for one in attempts if one.result]
+        if not results or len(results) < len(attempts):
             return None
         if not self._seen.plan.machine.simulated:
             return None if any(one.outcome in (*FAILURES, "not_run") for one in results) else self._reached(results)
-        dry, simulated = compiling.result(attempts), results[-1].evidence.find(Simulated)
+        simulated = results[-1].evidence.find(Simulated)
         followed = dry.evidence.find(Followed) if dry else None
         if (followed and followed.flaw) or not (nodes := self._reached([*results, *filter(None, [dry])])):
             return None
@@ -116,32 +115,22 @@ class _MapMaker:
     def _add_libraries(self, read: Iterable[Inputs]) -> None:
         """One that is loaded for all, or by another, may serve any case without being named."""
         loaded: set[Node] = {("file", self._here.key(path), "") for one in read for path in one.libraries}
-        by_imports = (
-            events for cause, events in self.events.beneath.items() if cause[0] == "making" or cause == EVERY_CASE
-        )
-        by_cases = NodeSet().union(*self._positions, *self.events.beneath.values()) - NodeSet().union(*by_imports)
-        self.events.beneath[EVERY_CASE] |= loaded - by_cases
-        self.events.beneath["topic", "", "libraries"] |= {*loaded, unread_files.NATIVE}
-
-    def _keep_what_outlasts(self) -> None:
-        outlines = {file: [reading.outline] for file, (_, reading) in self.events.readings.items()}
-        spaces = Namespaces(outlines, [one for one in self.events.modules if one[1] in outlines])
-        graph = Graph(spaces, self.events.beneath, self.events.compiled, (), ())
-        for cause in [cause for cause in self.events.beneath if not graph.has_use_for(cause)]:
-            del self.events.beneath[cause]
+        beneath = self.events.beneath
+        by_imports = (events for cause, events in beneath.items() if cause[0] == "making" or cause == EVERY_CASE)
+        by_cases = NodeSet().union(*self._positions, *beneath.values()) - NodeSet().union(*by_imports)
+        beneath[EVERY_CASE] |= loaded - by_cases
+        beneath["topic", "", "libraries"] |= {*loaded, unread_files.NATIVE}
 
     def _known(self) -> set[Node]:
         return set(self.events.beneath).union(*self.events.beneath.values(), *self._positions)
 
     def _recording(self) -> Recording:
-        here, nodes = self._here, sorted(self._known())
+        here, events, nodes = self._here, self.events, sorted(self._known())
         numbers = {node: number for number, node in enumerate(nodes)}
         paths = {key: here.path(key) for kind, key, _ in nodes if kind == "file"}
-        packages = {
-            os.path.dirname(key) or ".": name for name, key in self.events.modules if key.endswith("__init__.py")
-        }
+        packages = {os.path.dirname(key) or ".": name for name, key in events.modules if key.endswith("__init__.py")}
         has_all = any(kind == "unseen" for kind, _, _ in nodes) or any(map(unread_files.is_native, paths))
-        has_all |= any("any variable" in its.topics for its in self._all_uses())
+        has_all |= events.may_read_any_variable()
         variables = {name for kind, _, name in nodes if kind == "variable"}
         variables |= {name for name in os.environ if has_all or fingerprints.READ_BY_ALL.fullmatch(name)}
         sets = (maps.bits(map(numbers.__getitem__, one)) for one in self._positions)
@@ -152,28 +141,19 @@ class _MapMaker:
             variants=list(self._variants.values()),
             nodes=nodes,
             sets=[one.to_bytes((one.bit_length() + 7) // 8, "little") for one in sets],
-            beneath={
-                numbers[cause]: sorted(map(numbers.__getitem__, its)) for cause, its in self.events.beneath.items()
-            },
-            compiled=sorted(self.events.compiled),
-            sources={key: digest for key, (digest, _) in self.events.readings.items()},
-            modules=sorted(one for one in self.events.modules if one[1] in self.events.readings),
+            beneath={numbers[cause]: sorted(map(numbers.__getitem__, its)) for cause, its in events.beneath.items()},
+            compiled=sorted(events.compiled),
+            sources={key: digest for key, (digest, _) in events.readings.items()},
+            modules=sorted(one for one in events.modules if one[1] in events.readings),
             collected=sorted(here.collected),
             importable={
                 folder: (package, sorted(here.modules_in(folder)))
                 for folder, package in (dict.fromkeys(here.import_folders(), "") | packages).items()
             },
             files={
-                key: "edited" if self.events.was_edited(one) else fingerprints.of_file(one)
-                for key, one in paths.items()
+                key: "edited" if events.was_edited(one) else fingerprints.of_file(one) for key, one in paths.items()
             },
             probes={key: fingerprints.of_presence(here.path(key)) for kind, key, _ in nodes if kind == "probe"},
             variables={name: here.variable(name) for name in variables},
             has_all_variables=has_all,
         )
-
-    def _all_uses(self) -> Iterator[Uses]:
-        symbols = (
-            symbol for _, reading in self.events.readings.values() for symbol in reading.outline.symbols.values()
-        )
-        return (uses for symbol in symbols for uses in (*symbol.values, *symbol.bodies))
