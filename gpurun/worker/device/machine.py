@@ -93,13 +93,13 @@ class SimulatedMachine:
             SimulatedGpu(
                 ordinal,
                 gpu["uuid"] or f"GPU-{ordinal:08x}-0000-0000-0000-000000000000",
-                settings.figures[ordinal][0]["major"],
-                settings.figures[ordinal][0]["minor"],
+                figures["major"],
+                figures["minor"],
                 gpu.get("gfx"),
-                {**settings.figures[ordinal][0], "name": gpu["name"]},
-                settings.figures[ordinal][1],
+                {**figures, "name": gpu["name"]},
+                guessed,
             )
-            for ordinal, gpu in enumerate(machine["gpus"])
+            for ordinal, (gpu, (figures, guessed)) in enumerate(zip(machine["gpus"], settings.figures, strict=True))
         ]
         self.hip = _HIP if self.gpus and self.gpus[0].gfx else None  # its version, on AMD
         self.current = 0

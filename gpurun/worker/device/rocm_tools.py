@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-PROGRAMS = ("rocminfo", "rocm-smi", "amd-smi", "rocm_agent_enumerator", "amdgpu-arch", "offload-arch")
+_LISTING_GFX_NAMES = ("rocm_agent_enumerator", "amdgpu-arch", "offload-arch")
+PROGRAMS = ("rocminfo", "rocm-smi", "amd-smi", *_LISTING_GFX_NAMES)
 _AGENT = """*******
 Agent {agent}
 *******
@@ -34,7 +35,7 @@ def answer(program: str, arguments: Sequence[str], gpus: list[dict[str, Any]]) -
     asked, as_json = " ".join(one for one in arguments if one != "--json"), "--json" in arguments
     if program == "rocminfo" and not arguments:
         return "\n".join(["ROCk module is loaded", *(_AGENT.format(agent=gpu["index"] + 2, **gpu) for gpu in gpus)]), []
-    if program in PROGRAMS[3:] and not arguments:
+    if program in _LISTING_GFX_NAMES and not arguments:
         return "\n".join(gpu["gfx"] for gpu in gpus), []
     if program == "rocm-smi" and (labels := _OF_ROCM_SMI.get("--showid" if asked in ("", "-i") else asked)):
         cards = {gpu["index"]: {label: str(gpu[field]) for label, field in labels.items()} for gpu in gpus}

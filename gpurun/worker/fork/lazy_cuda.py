@@ -18,8 +18,8 @@ from ..process import cuda
 from . import forking
 
 _QUERIES = ("is_available", "current_device", "get_device_capability", "get_device_name", "is_bf16_supported")
-_READ_AT_START = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING")
-_READ_BY_ROCM = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION")
+_READ_AT_START = {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING"}
+_READ_AT_START |= {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"}
 _Question = Callable[[], Any]
 _deferring = False
 _answers: dict[str, Any] = {}
@@ -98,7 +98,7 @@ def _catching_up_first(change: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(change)
     def wrapper(name: bytes, *value: bytes) -> None:
-        if _deferring and _put_off and os.fsdecode(name) in _READ_AT_START + _READ_BY_ROCM:
+        if _deferring and _put_off and os.fsdecode(name) in _READ_AT_START:
             catch_up()
         change(name, *value)
 

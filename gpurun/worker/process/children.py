@@ -14,7 +14,8 @@ from ..patches import patching
 
 # Programs that build or describe, and run none of the project's code.
 _TOOLS = re.compile(
-    r"nvcc|hipcc|ptxas|cuobjdump|nvdisasm|(nvidia|rocm|amd)-smi|rocminfo|ninja|c?make|(.*-)?(g?cc|[gc]\+\+|clang.*|ld)|c\+\+filt|git"
+    r"nvcc|hipcc|ptxas|cuobjdump|nvdisasm|(nvidia|rocm|amd)-smi|rocminfo"
+    r"|ninja|c?make|(.*-)?(g?cc|[gc]\+\+|clang.*|ld)|c\+\+filt|git"
     r"|uname|ldconfig|ldd|nm|lscpu|nproc|which|ls|cat|head|tail|wc|echo|true|false|grep|rm|cp|mkdir|sleep"
 )
 _COMPILERS = re.compile(r"/(torch/_inductor|triton/(backends|compiler|runtime|tools))/|/triton/knobs")

@@ -27,9 +27,8 @@ def _loaded(library: str) -> ctypes.CDLL | None:
 
 
 def is_initialised() -> bool:
-    if (driver := _loaded("libcuda.so.1")) and driver.cuDeviceGetCount(
-        ctypes.byref(ctypes.c_int())
-    ) != _NOT_INITIALISED:
+    driver = _loaded("libcuda.so.1")
+    if driver and driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _NOT_INITIALISED:
         return True
     runtime = _loaded("libhsa-runtime64.so.1") or _loaded("libhsa-runtime64.so")  # as torch's wheels name it
     return bool(runtime and runtime.hsa_system_get_info(0, ctypes.byref(ctypes.c_int())) != _HSA_NOT_INITIALISED)
